@@ -1,0 +1,56 @@
+#include "lib/base/buffer.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+char *buffer_room(struct buffer *buffer, size_t more)
+{
+    size_t needed = MAX(buffer->len + more + 1, 64);
+
+    if (!buffer->failed)
+        buffer->failed =
+            arena_reserve(buffer->arena, &buffer->ptr, &buffer->capacity, needed, 1).kind;
+    return buffer->failed ? NULL : buffer->ptr + buffer->len;
+}
+
+void buffer_add_int(struct buffer *buffer, int64_t value)
+{
+    char digits[20];
+    size_t at = sizeof digits;
+    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+
+    /* printf would cost more than the rest of a trace. */
+    do {
+        digits[--at] = (char)('0' + rest % 10);
+    } while (rest /= 10);
+    if (value < 0)
+        buffer_add_char(buffer, '-');
+    buffer_add(buffer, (str){ digits + at, sizeof digits - at });
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    size_t len = (size_t)vsnprintf(NULL, 0, format, args);
+    va_end(args);
+
+    char *room = buffer_room(buffer, len);
+    if (!room)
+        return;
+    va_start(args, format);
+    (void)vsnprintf(room, len + 1, format, args);
+    va_end(args);
+    buffer->len += len;
+}
+
+err buffer_finish(struct buffer *buffer, str *out)
+{
+    char *end;
+
+    NEED(end = buffer_room(buffer, 0));
+    *end = '\0';
+    *out = (str){ buffer->ptr, buffer->len };
+    return OK;
+}

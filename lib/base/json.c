@@ -1,0 +1,205 @@
+#include "lib/base/json.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "lib/base/fault.h"
+#include "lib/base/heap.h"
+
+static _Thread_local struct arena *bound;
+static _Thread_local bool starved;
+
+/* jansson frees without saying where a block came from, so each block says it. */
+struct block {
+    bool on_heap;
+    _Alignas(8) char bytes[];
+};
+
+static void *allocate(size_t size)
+{
+    size += sizeof(struct block);
+
+    struct block *block = bound ? arena_alloc(bound, 1, size) : malloc(size);
+    if (!block) {
+        starved = true;
+        return NULL;
+    }
+    block->on_heap = !bound;
+    return block->bytes;
+}
+
+static void release(void *bytes)
+{
+    struct block *block = (struct block *)((char *)bytes - offsetof(struct block, bytes));
+
+    if (block->on_heap)
+        heap_free(block);
+}
+
+static void release_or_skip(void *bytes)
+{
+    if (bytes)
+        release(bytes);
+}
+
+__attribute__((constructor)) static void install_allocator(void)
+{
+    json_set_alloc_funcs(allocate, release_or_skip);
+    json_object_seed(0);
+}
+
+struct arena *json_bind(struct arena *arena)
+{
+    struct arena *previous = bound;
+
+    bound = arena;
+    return previous;
+}
+
+void json_rebind(struct arena **previous)
+{
+    bound = *previous;
+}
+
+/* jansson's own text quotes the input, so it is only read here. */
+static FALLIBLE explain(const json_error_t *error)
+{
+    fault_number("offset", error->position);
+    switch (json_error_code(error)) {
+    case json_error_invalid_utf8:
+        return FAIL(E_INVALID, "the JSON is not valid UTF-8");
+    case json_error_premature_end_of_input:
+        return FAIL(E_INVALID, "the JSON ends too early");
+    case json_error_duplicate_key:
+        return FAIL(E_INVALID, "a JSON object repeats a key");
+    case json_error_null_byte_in_key:
+        return FAIL(E_INVALID, "a JSON key holds a NUL");
+    case json_error_numeric_overflow:
+        return FAIL(E_INVALID, "a JSON number is too large: send it as a string");
+    case json_error_stack_overflow:
+        return FAIL(E_LIMIT, "the JSON is nested too deeply");
+    default:
+        if (str_starts_with(str_from(error->text), STR("invalid Unicode")))
+            return FAIL(E_INVALID,
+                        "a JSON string holds a lone surrogate, which is not Unicode text");
+        return FAIL(E_INVALID, "the JSON is malformed");
+    }
+}
+
+err json_parse(str text, struct arena *arena, json_t **out)
+{
+    json_error_t error;
+    JSON_IN(arena);
+
+    starved = false;
+    *out = json_loadb(text.len ? text.ptr : "", text.len,
+                      JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
+    /* jansson's lexer drops a byte that it has no room for, and may still succeed. */
+    NEED(!starved);
+    return *out ? OK : explain(&error);
+}
+
+str json_str(const json_t *value)
+{
+    return (str){ json_string_value(value), json_string_length(value) };
+}
+
+static bool needs_escape(unsigned char c)
+{
+    return c < 0x20 || c == '"' || c == '\\';
+}
+
+static size_t plain_run(str text)
+{
+    typedef unsigned char bytes16 __attribute__((vector_size(16)));
+    size_t at = 0;
+
+    for (; at + sizeof(bytes16) <= text.len; at += sizeof(bytes16)) {
+        bytes16 chunk;
+        uint64_t halves[2];
+
+        memcpy(&chunk, text.ptr + at, sizeof chunk);
+        chunk = (bytes16)((chunk < 0x20) | (chunk == '"') | (chunk == '\\'));
+        memcpy(halves, &chunk, sizeof halves);
+        if (halves[0] | halves[1])
+            break;
+    }
+    while (at < text.len && !needs_escape((unsigned char)text.ptr[at]))
+        at++;
+    return at;
+}
+
+static void write_escape(struct buffer *out, unsigned char c)
+{
+    static const char short_forms[] = {
+        ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't', ['"'] = '"', ['\\'] = '\\'
+    };
+
+    if (short_forms[c])
+        buffer_add(out, (str){ (const char[]){ '\\', short_forms[c] }, 2 });
+    else
+        buffer_add(out, (str){ (const char[]){ '\\', 'u', '0', '0', (char)('0' + (c >> 4)),
+                                               "0123456789abcdef"[c & 15] },
+                               6 });
+}
+
+void json_write_escaped(struct buffer *out, str text)
+{
+    buffer_room(out, text.len + text.len / 16);
+    for (;;) {
+        size_t plain = plain_run(text);
+
+        buffer_add(out, str_slice(text, 0, plain));
+        if (plain == text.len)
+            return;
+        write_escape(out, (unsigned char)text.ptr[plain]);
+        text = str_slice(text, plain + 1, text.len);
+    }
+}
+
+void json_write_str(struct buffer *out, str text)
+{
+    buffer_add_char(out, '"');
+    json_write_escaped(out, text);
+    buffer_add_char(out, '"');
+}
+
+void json_write_score(struct buffer *out, double value)
+{
+    if (fabs(value) >= 1e14 && isfinite(value)) {
+        buffer_printf(out, "%.17g", value);
+        return;
+    }
+
+    int64_t scaled = isfinite(value) ? llround(fabs(value) * 10000) : 0;
+    if (value < 0 && scaled)
+        buffer_add_char(out, '-');
+    buffer_add_int(out, scaled / 10000);
+    buffer_add_char(out, '.');
+    scaled %= 10000;
+    for (int unit = 1000; unit && (scaled || unit == 1000); scaled %= unit, unit /= 10)
+        buffer_add_char(out, (char)('0' + scaled / unit));
+}
+
+static int add_dumped(const char *bytes, size_t len, void *out)
+{
+    buffer_add(out, (str){ bytes, len });
+    return 0;
+}
+
+static void dump(struct buffer *out, const json_t *value, size_t flags)
+{
+    if (json_dump_callback(value, add_dumped, out, flags | JSON_COMPACT | JSON_ENCODE_ANY))
+        out->failed = true;
+}
+
+void json_write(struct buffer *out, const json_t *value)
+{
+    /* 15 digits give back any decimal that a person typed: 0.7, not 0.69999999999999996. */
+    dump(out, value, JSON_REAL_PRECISION(15));
+}
+
+void json_write_canonical(struct buffer *out, const json_t *value)
+{
+    dump(out, value, JSON_SORT_KEYS);
+}

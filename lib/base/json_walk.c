@@ -1,0 +1,106 @@
+#include "lib/base/json.h"
+
+#define MALFORMED FAIL(E_INVALID, "the JSON is malformed")
+
+static bool is_json_space(char c)
+{
+    return c == ' ' || c == '\n' || c == '\r' || c == '\t';
+}
+
+static void skip_space(str *rest)
+{
+    while (rest->len && is_json_space(rest->ptr[0]))
+        *rest = str_slice(*rest, 1, rest->len);
+}
+
+static bool take_char(str *rest, char c)
+{
+    skip_space(rest);
+    if (!rest->len || rest->ptr[0] != c)
+        return false;
+    *rest = str_slice(*rest, 1, rest->len);
+    return true;
+}
+
+/* The offset past the string that opens at `start`, or 0 if it never closes. */
+static size_t string_end(str text, size_t start)
+{
+    for (size_t at = start + 1; at < text.len;) {
+        const char *quote = memchr(text.ptr + at, '"', text.len - at);
+        size_t backslashes = 0;
+
+        if (!quote)
+            break;
+        at = (size_t)(quote - text.ptr) + 1;
+        while (text.ptr[at - 2 - backslashes] == '\\')
+            backslashes++;
+        if (backslashes % 2 == 0)
+            return at;
+    }
+    return 0;
+}
+
+static FALLIBLE take_value(str *rest, str *span)
+{
+    size_t at = 0, depth = 0;
+
+    skip_space(rest);
+    while (at < rest->len) {
+        char c = rest->ptr[at];
+        bool closes = c == '}' || c == ']';
+
+        if (!depth && (closes || c == ',' || c == ':' || is_json_space(c)))
+            break;
+        if ((c == '{' || c == '[') && ++depth > JSON_DEPTH_LIMIT)
+            return FAIL(E_LIMIT, "the JSON is nested more than 128 deep");
+        depth -= closes;
+        at = c == '"' ? string_end(*rest, at) : at + 1;
+        if (!at)
+            return FAIL(E_INVALID, "the JSON ends inside a string");
+        if (!depth && (closes || c == '"'))
+            break;
+    }
+    if (!at || depth)
+        return at == rest->len ? FAIL(E_INVALID, "the JSON ends too early") : MALFORMED;
+    *span = str_slice(*rest, 0, at);
+    *rest = str_slice(*rest, at, rest->len);
+    return OK;
+}
+
+static FALLIBLE take_member(struct json_walk *walk, str *key, str *span)
+{
+    if (walk->started && !take_char(&walk->rest, ','))
+        return walk->rest.len ? MALFORMED : FAIL(E_INVALID, "the JSON ends too early");
+    walk->started = true;
+    if (walk->closer == '}') {
+        TRY(take_value(&walk->rest, key));
+        if (key->ptr[0] != '"' || !take_char(&walk->rest, ':'))
+            return MALFORMED;
+        *key = str_slice(*key, 1, key->len - 1);
+    }
+    return take_value(&walk->rest, span);
+}
+
+struct json_walk json_walk(str text, char opener)
+{
+    struct json_walk walk = { .rest = text, .closer = opener == '{' ? '}' : ']' };
+
+    if (!take_char(&walk.rest, opener))
+        walk.failure = opener == '{' ? FAIL(E_INVALID, "expected a JSON object")
+                                     : FAIL(E_INVALID, "expected a JSON array");
+    return walk;
+}
+
+bool json_walk_next(struct json_walk *walk, str *key, str *span)
+{
+    if (walk->failure.kind)
+        return false;
+    if (take_char(&walk->rest, walk->closer)) {
+        skip_space(&walk->rest);
+        if (walk->rest.len)
+            walk->failure = FAIL(E_INVALID, "there is more text after the JSON");
+        return false;
+    }
+    walk->failure = take_member(walk, key, span);
+    return !walk->failure.kind;
+}

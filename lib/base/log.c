@@ -1,0 +1,35 @@
+#include "lib/base/log.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "lib/base/instant.h"
+#include "lib/base/json.h"
+
+void log_event(enum log_level level, const char *event, const char *format, ...)
+{
+    static const char *const level_names[] = { "info", "warning", "error" };
+    SCRATCH(arena);
+    struct buffer line = { .arena = &arena };
+    char message[1024];
+    va_list args;
+
+    va_start(args, format);
+    (void)vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+
+    buffer_add(&line, STR("{\"time\":\""));
+    instant_write(&line, instant_now());
+    buffer_printf(&line, "\",\"level\":\"%s\",\"event\":\"%s\",\"message\":", level_names[level],
+                  event);
+    json_write_str(&line, str_from(message));
+    buffer_add(&line, STR("}\n"));
+    if (!line.failed)
+        (void)fwrite(line.ptr, 1, line.len, stderr);
+}
+
+void log_failure(const char *event, err failure)
+{
+    if (failure.kind)
+        log_event(LOG_LEVEL_ERROR, event, "%s", failure.why);
+}
