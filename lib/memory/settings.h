@@ -1,0 +1,99 @@
+/* lib/memory/settings.h - The settings in force, as the config file gave them.
+ *
+ * A snapshot is immutable and counted: a call holds one from start to end, and a reload swaps in
+ * another. Inheritance is resolved already, so every profile and tenant is complete.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "lib/base/instant.h"
+#include "lib/message/dialect.h"
+#include "lib/route/router.h"
+#include "lib/text/redact.h"
+
+/* In tokens, or in percent of the room after the head. */
+struct ceiling {
+    bool given, percent;
+    uint32_t amount;
+};
+
+static inline uint32_t ceiling_tokens(struct ceiling ceiling, uint32_t room_tokens)
+{
+    uint64_t tokens =
+        ceiling.percent ? (uint64_t)room_tokens * ceiling.amount / 100 : ceiling.amount;
+
+    return (uint32_t)MIN(tokens, room_tokens);
+}
+
+struct names {
+    const str *items;
+    size_t count;
+};
+
+enum recall_scope { SCOPE_USER, SCOPE_THREAD };
+
+struct profile {
+    str name;
+    uint32_t budget_tokens;
+    enum format format;
+    enum encoding encoding;
+    /* The profile's own numbers hold for its own format; a call that names another format gets
+     * that format's defaults. */
+    struct provider_numbers numbers[FORMAT_COUNT];
+    str system_json, tools_json; /* from system_file, as a JSON string, and from tools_file */
+    enum recall_scope recall_scope;
+    struct ceiling recall, summary, pinned, documents, tool_result;
+    struct names corpora;
+};
+
+struct intent {
+    str name;
+    str instructions;
+    struct names corpora;
+    struct ceiling recall, documents;
+};
+
+struct retention {
+    duration messages, facts, traces, half_life, redact_after;
+};
+
+struct tenant_settings {
+    str name;
+    struct names profiles; /* claimed; the first is its default */
+    uint32_t max_budget_tokens;
+    struct retention retention;
+    struct redactor *redactor;
+    uint64_t user_quota_bytes, quota_bytes; /* 0 for none */
+};
+
+struct settings {
+    atomic_uint holders;
+    struct arena arena; /* holds all but the redactors and the router */
+
+    uint64_t working_set_bytes;
+    uint32_t traces_per_thread;
+
+    struct profile *profiles; /* the first is `default` */
+    size_t profile_count;
+    struct intent *intents;
+    size_t intent_count;
+    struct router *router;           /* NULL without examples */
+    struct tenant_settings *tenants; /* the first has no name, and serves all that are not listed */
+    size_t tenant_count;
+};
+
+const struct settings *settings_hold(const struct settings *settings);
+
+/* The last holder frees it. */
+void settings_release(const struct settings *settings);
+
+const struct tenant_settings *settings_tenant(const struct settings *settings, str name);
+
+/* An absent `name` gives the tenant's default. E_INVALID if there is no such profile, E_FORBIDDEN
+ * if other tenants claim it. */
+FALLIBLE settings_profile(const struct settings *settings, const struct tenant_settings *tenant,
+                          str name, const struct profile **out);
+
+/* NULL where the intent has no section. */
+const struct intent *settings_intent(const struct settings *settings, str name);

@@ -1,0 +1,87 @@
+/* lib/recall/recall.h - Finds what is relevant among one owner's facts, messages or chunks.
+ *
+ * Results depend only on the items now held and the query: not on the order of adding, nor on what
+ * was added and removed again. Removing an item wipes all that only it had put there.
+ *
+ * Ownership: the index borrows each item, which stays unchanged until it is removed.
+ * Threads:   the caller locks an index. Analysing needs no lock.
+ */
+#pragma once
+
+#include "lib/assemble/ledger.h"
+#include "lib/base/instant.h"
+#include "lib/text/tokenizer.h"
+#include "lib/text/vectors.h"
+
+enum recall_kind { RECALL_FACT, RECALL_MESSAGE, RECALL_TOOL, RECALL_CHUNK };
+
+struct recall_models {
+    const struct vectors *vectors;
+    const struct tokenizer *tokenizer; /* o200k, whose counts an analysis keeps */
+};
+
+struct recall_item {
+    enum recall_kind kind;
+    bool timeless;     /* does not decay */
+    uint64_t thread;   /* 0 for none */
+    uint64_t position; /* in that thread; neighbours come from it */
+    instant created_at;
+    str id, thread_name; /* for the ledger, and to break ties */
+    str speaker;         /* the message's name, or else its role; absent for a fact */
+    str text;
+    str analysis;
+    uint32_t slot; /* the index's own; 0 while it is not held */
+};
+
+/* Does the work that depends on an item's kind, speaker and text alone, giving bytes to store with
+ * it. They are good for as long as recall_fingerprint is the same. */
+FALLIBLE recall_analyse(const struct recall_models *models, const struct recall_item *item,
+                        struct arena *arena, str *analysis);
+uint64_t recall_fingerprint(const struct recall_models *models);
+
+struct recall_index;
+
+FALLIBLE recall_index_new(const struct recall_models *models, struct recall_index **out);
+void recall_index_free(struct recall_index *index);
+size_t recall_index_bytes(const struct recall_index *index);
+
+FALLIBLE recall_add(struct recall_index *index, struct recall_item *item);
+void recall_remove(struct recall_index *index, struct recall_item *item);
+
+struct recall_query {
+    str text;
+    str previous; /* the turn before, which a short follow-up leans on; may be absent */
+    instant now;  /* read by the day */
+    duration half_life;
+    size_t limit;
+    /* Asked only of items that would otherwise be hits. NULL allows all. */
+    bool (*allows)(void *context, const struct recall_item *item);
+    void *context;
+};
+
+struct recall_hit {
+    const struct recall_item *item;
+    str excerpt; /* all of its text, or the relevant passage of a long one */
+    double score;
+    uint32_t line_tokens; /* in o200k */
+    bool packed;          /* set by recall_pack */
+};
+
+struct recall_hits {
+    struct recall_hit *hits; /* best first, one an item; none where nothing is relevant */
+    size_t count;
+};
+
+FALLIBLE recall_search(struct recall_index *index, const struct recall_query *query,
+                       struct arena *arena, struct recall_hits *out);
+
+/* The block that a prompt carries: the most valuable hits that fit, fenced, dated, in recall order
+ * and ending in a newline; or empty. `ledger` may be NULL; it gets each packed hit and the best few
+ * of the others, IN_TAIL. */
+FALLIBLE recall_pack(struct recall_hits *hits, const struct tokenizer *tokenizer,
+                     uint32_t limit_tokens, struct arena *arena, struct ledger *ledger,
+                     struct counted *out);
+
+/* Scores texts that are in no index, such as a call's documents, from 0 to 1. */
+FALLIBLE recall_rank(const struct recall_models *models, str query, const str *texts, size_t count,
+                     struct arena *arena, double *scores);

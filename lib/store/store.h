@@ -1,0 +1,131 @@
+/* lib/store/store.h - Sealed records, grouped by owner, that can be erased for good.
+ *
+ * Secrecy:    the backend sees blinded owners, counters and ciphertext.
+ * Durability: a commit that returns OK is on disk, whole; one that fails changed nothing, except
+ *             that after E_UNAVAILABLE its outcome is unknown.
+ * Erasure:    when an erasing call returns, the keys of all that its owner ever removed or
+ *             overwrote are gone from the disk, and the journal has the entry. After any other
+ *             commit they go in the background, within seconds.
+ * Ownership:  inputs are borrowed for the call. A visitor's bytes last until it returns.
+ * Threads:    any thread may call. Commits that arrive together share one sync. A visitor does not
+ *             call the store.
+ */
+#pragma once
+
+#include "lib/base/arena.h"
+#include "lib/base/instant.h"
+
+struct store;
+
+struct store_options {
+    const char *data_dir;
+    const char *secrets_dir; /* holds master.key */
+};
+
+/* Creates the store if the folder holds none. */
+FALLIBLE store_open(const struct store_options *options, struct store **out);
+void store_close(struct store *store);
+
+/* Keyed hashes of the names. All of one tenant's owners share `tenant`. */
+struct owner {
+    uint8_t tenant[16], name[16];
+};
+
+struct owner store_user_owner(const struct store *store, str tenant, str user);
+
+/* For what the tenant itself holds, such as corpora. No user has this owner. */
+struct owner store_tenant_owner(const struct store *store, str tenant);
+
+/* For the daemon's own records, such as "tokens". It belongs to no tenant. */
+struct owner store_system_owner(const struct store *store, const char *purpose);
+
+/* Shelf 0 is the owner's memory, which callers cache and the version describes. Other shelves are
+ * read on demand. */
+struct record_key {
+    uint64_t shelf, number;
+};
+
+struct owner_state {
+    bool exists;
+    /* Goes up by one with each commit, and is never reused under one name: an owner that does not
+     * exist has one at or above that of every owner ever erased. */
+    uint64_t version;
+    /* The latest version that created the owner or removed a record from shelf 0. A copy taken at
+     * or after it can catch up through store_load's `since`. */
+    uint64_t rebuilt_version;
+    uint64_t bytes; /* of plaintext, on all shelves */
+    instant due_at; /* when it next needs the sweeper, or NEVER */
+};
+
+typedef err (*record_visitor)(void *context, struct record_key key, str bytes);
+
+FALLIBLE store_state(struct store *store, struct owner owner, struct owner_state *out);
+
+/* Visits, in order and from one snapshot, the records of shelf 0 last written after version `since`
+ * (0 for all). E_CORRUPT if one fails authentication. */
+FALLIBLE store_load(struct store *store, struct owner owner, uint64_t since, record_visitor visit,
+                    void *context, struct owner_state *out);
+
+/* Up to `limit` records of one shelf, from `from` on, or from it back. */
+struct record_range {
+    struct record_key from;
+    size_t limit;
+    bool backwards;
+};
+
+FALLIBLE store_scan(struct store *store, struct owner owner, struct record_range range,
+                    record_visitor visit, void *context);
+
+enum change_kind {
+    CHANGE_PUT,
+    CHANGE_REMOVE,       /* a missing record is no error */
+    CHANGE_REMOVE_BELOW, /* all of the shelf numbered below `key.number` */
+    CHANGE_KEEP_LAST     /* all of the shelf but the last `key.number` records */
+};
+
+struct change {
+    enum change_kind kind;
+    struct record_key key;
+    str bytes;
+};
+
+enum commit_kind {
+    COMMIT_WRITE,
+    COMMIT_CLEANUP, /* frees data, so it may use the headroom of a full disk */
+    COMMIT_ERASURE, /* that, and its removals are journalled and shredded before it returns */
+    /* Leaves shelf 0 and the version alone, and can only bring `due_at` forward. It fails with
+     * E_RACED only if the owner is gone, or `rebuilt_version` has passed `expected_version`. */
+    COMMIT_ASIDE
+};
+
+struct commit {
+    struct owner owner;
+    enum commit_kind kind;
+    uint64_t expected_version; /* E_RACED unless it is the owner's; the new one is one more */
+    instant due_at;
+    const struct change *changes; /* applied in order */
+    size_t change_count;
+};
+
+/* Creates the owner if it does not exist. */
+FALLIBLE store_commit(struct store *store, const struct commit *commit, struct owner_state *out);
+
+/* Erases the owner and all its shelves, damaged records too. A missing owner is no error. */
+FALLIBLE store_erase_owner(struct store *store, struct owner owner);
+
+/* Up to `limit` owners in key order, after `*after` unless that is NULL. With `within`, only those
+ * of the same tenant as it. */
+FALLIBLE store_owners(struct store *store, const struct owner *within, const struct owner *after,
+                      size_t limit, struct owner *out, size_t *count);
+
+/* Up to `limit` owners whose `due_at` has come, earliest first. Its cost follows their number. */
+FALLIBLE store_due(struct store *store, instant now, size_t limit, struct owner *out,
+                   size_t *count);
+
+/* The plaintext bytes of all owners of the same tenant as `within`, at constant cost. */
+FALLIBLE store_tenant_bytes(struct store *store, struct owner within, uint64_t *out);
+
+/* Whether other processes may write to it, so that a cached copy must be checked before use. */
+bool store_is_shared(const struct store *store);
+
+uint64_t store_disk_bytes(struct store *store);

@@ -1,0 +1,47 @@
+/* lib/summary/summary.h - One bounded text that stands for a thread's evicted messages.
+ *
+ * A summary is immutable bytes, which are stored as they are; empty bytes are the empty summary.
+ * Each line knows its source messages, and holds no text from any other. Equal inputs give equal
+ * bytes. Outputs live in `arena`. Threads: any.
+ */
+#pragma once
+
+#include "lib/base/instant.h"
+#include "lib/text/redact.h"
+#include "lib/text/tokenizer.h"
+
+struct summary_source {
+    uint64_t position;
+    instant created_at;
+    str json; /* the message as stored, not yet redacted */
+};
+
+struct summary_rules {
+    const struct tokenizer *tokenizer;
+    const struct redactor *redactor;
+    uint32_t limit_tokens; /* of the rendered block */
+};
+
+/* Reads only `old` and `evicted`, which are in order, and may start or end inside a turn. */
+FALLIBLE summary_fold(const struct summary_rules *rules, str old,
+                      const struct summary_source *evicted, size_t count, struct arena *arena,
+                      str *out);
+
+/* Drops every line that has a source for which `gone` is true. `out->ptr` is `summary.ptr` where
+ * there is none. */
+FALLIBLE summary_without(str summary, bool (*gone)(void *context, uint64_t position), void *context,
+                         struct arena *arena, str *out);
+
+/* The block that a prompt carries: fenced, dated and ending in a newline; or empty. Where it is
+ * over `limit_tokens`, the least valuable lines are left out. */
+FALLIBLE summary_render(const struct summary_rules *rules, str summary, struct arena *arena,
+                        struct counted *out);
+
+struct summary_line {
+    str text;
+    const uint64_t *sources;
+    size_t source_count;
+};
+
+/* E_CORRUPT for bytes that summary_fold did not make. */
+FALLIBLE summary_lines(str summary, struct arena *arena, struct summary_line **out, size_t *count);
