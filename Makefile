@@ -1,24 +1,73 @@
+# make            builds build/contextd
+# make run        installs what is missing, fetches the models, builds and serves
+# make models     puts the model files in build/models
+# make test       also: lint, stress, bench, coverage (tests/tests.mk)
+#
+# BUILD=build/asan, build/tsan or build/coverage makes that variant, for any target.
+
 BUILD ?= build
 MODELS ?= build/models
+PYTHON ?= /usr/bin/python3
+JOBS ?= $(shell nproc)
 
-PACKAGES = libmicrohttpd jansson lmdb libsodium libpcre2-8 inih libsystemd libcurl libpq
+LIBRARIES = libmicrohttpd jansson lmdb libsodium libpcre2-8 inih libsystemd libcurl libpq
 CFLAGS ?= -O2 -g
-CPPFLAGS += -I. -D_GNU_SOURCE $(shell pkg-config --cflags $(PACKAGES))
 STRICT = -std=gnu11 -pthread -Wall -Wextra -Werror -Wshadow -Wvla -Wformat=2
-LDLIBS += -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lunistring -lstemmer -lm
+INCLUDES := -I. -D_GNU_SOURCE -DBUILD_DIR='"$(BUILD)"' \
+	$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null)
+LINKED := -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) \
+	-lunistring -lstemmer -lm
 
-objects = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1)))
-LIB_OBJECTS = $(call objects,lib/*/*.c)
-UNIT_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+FLAGS_release = -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong \
+	-fstack-clash-protection -fPIE -pie -Wl,-z,relro,-z,now,-z,noexecstack \
+	$(if $(filter x86_64,$(shell uname -m)),-fcf-protection)
+FLAGS_asan = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+FLAGS_tsan = -fsanitize=thread
+FLAGS_coverage = -O0 --coverage -fprofile-update=atomic
+VARIANT_FLAGS := $(or $(FLAGS_$(notdir $(BUILD))),$(FLAGS_release))
 
-$(BUILD)/libcontextd.a: $(LIB_OBJECTS)
-	rm -f $@ && $(AR) rcs $@ $^
+COMPILE = $(CC) $(INCLUDES) $(CPPFLAGS) $(STRICT) $(CFLAGS) $(VARIANT_FLAGS)
+LINK = $(CC) $(STRICT) $(CFLAGS) $(VARIANT_FLAGS) $(LDFLAGS) -o $@ $^ $(LINKED) $(LDLIBS)
+SOURCES = $(filter-out daemon/main.c,$(wildcard lib/*/*.c api/*.c daemon/*.c))
+
+# Set-up changes what pkg-config finds, so what follows it runs in a make of its own.
+SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS))
+
+.PHONY: all setup models run clean
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/contextd
+
+$(BUILD)/contextd: $(BUILD)/daemon/main.o $(BUILD)/libcontextd.a
+	$(LINK)
+
+$(BUILD)/libcontextd.a: $(SOURCES:%.c=$(BUILD)/%.o)
+	@rm -f $@ && $(AR) rcs $@ $^
 
 $(BUILD)/%.o: %.c
+	@mkdir -p $(@D) && echo "  CC $<"
+	@$(COMPILE) -MMD -MP -c -o $@ $<
+
+# The compiler does not see the files that EMBED reads.
+$(BUILD)/api/service.o: $(BUILD)/openapi.json
+
+$(BUILD)/openapi.json: api/openapi.yaml
 	@mkdir -p $(@D)
-	$(CC) $(CPPFLAGS) $(STRICT) $(CFLAGS) -MMD -MP -c -o $@ $<
+	@$(PYTHON) -c 'import json, sys, yaml; json.dump(yaml.safe_load(sys.stdin), sys.stdout)' <$< >$@
 
-$(UNIT_TESTS): %: %.o $(BUILD)/libcontextd.a
-	$(CC) $(STRICT) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+setup:
+	@daemon/install-packages.sh daemon/packages.txt
 
--include $(wildcard $(BUILD)/*/*.d $(BUILD)/*/*/*.d)
+models:
+	@daemon/fetch-models.sh $(MODELS)
+
+run: setup
+	@$(SUBMAKE) all models
+	@$(BUILD)/contextd init
+	@exec $(BUILD)/contextd serve --models $(MODELS) $(ARGS)
+
+clean:
+	rm -rf $(filter-out $(MODELS) $(VENV),$(wildcard $(BUILD)/*))
+
+include $(wildcard */*.mk tests/*/*.mk)
+-include $(wildcard $(BUILD)/*/*.d $(BUILD)/lib/*/*.d $(BUILD)/tests/*/*.d)

@@ -1,0 +1,73 @@
+# make test       the unit and HTTP tests; `make unit` or `make http TESTS='-k name'` runs one kind
+# make stress     the same, with the long versions
+# make lint       formats and static checks; `make format` mends what it can
+# make bench      DATA=folder [ONLY=name]: the modules of tests/bench
+# make coverage   line coverage of lib/ and api/
+
+VENV ?= build/venv
+TESTS ?= tests/http -n $(JOBS)
+
+UNIT_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+BENCHMARKS = $(or $(ONLY),$(basename $(notdir $(wildcard tests/bench/[a-z]*.py))))
+C_FILES = $(wildcard $(addsuffix /*.[ch],lib/* api daemon tests/*))
+TEST_ENV = CONTEXTD_BUILD=$(abspath $(BUILD)) CONTEXTD_MODELS=$(abspath $(MODELS))
+
+.PHONY: test-setup test unit http stress lint tidy format bench coverage
+
+test-setup:
+	@daemon/install-packages.sh daemon/packages.txt tests/packages.txt
+	@$(SUBMAKE) -s $(VENV)/installed
+
+$(VENV)/installed: tests/requirements.txt
+	@echo "Installing the Python packages of $< into $(VENV)"
+	@test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	@$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	@touch $@
+
+test: test-setup
+	@$(SUBMAKE) all models $(UNIT_TESTS)
+	@$(SUBMAKE) --output-sync unit
+	@$(SUBMAKE) http
+
+stress:
+	@STRESS=1 $(MAKE) --no-print-directory test
+
+$(UNIT_TESTS): %: %.o $(BUILD)/libcontextd.a
+	@$(LINK) -lcmocka
+
+unit: $(UNIT_TESTS:=.run)
+
+%.run: %
+	$(TEST_ENV) $<
+
+http: all
+	$(TEST_ENV) $(VENV)/bin/python -m pytest $(TESTS)
+
+lint: test-setup
+	clang-format --dry-run --Werror $(C_FILES)
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+	shellcheck .ci/run $(wildcard */*.sh tests/*/*.sh)
+	@$(SUBMAKE) --output-sync --keep-going tidy
+
+# One file: make lib/base/arena.c.tidy
+tidy: $(addsuffix .tidy,$(filter %.c,$(C_FILES)))
+
+%.tidy: %
+	@clang-tidy --quiet $< -- $(INCLUDES) $(STRICT) -fno-caret-diagnostics
+
+format:
+	clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff format
+
+bench: test-setup
+	@test -d "$(DATA)" || { echo "Name the data folder: make bench DATA=folder" >&2; exit 2; }
+	@$(SUBMAKE) all models
+	@set -e; for name in $(BENCHMARKS); do \
+		$(TEST_ENV) DATA=$(abspath $(DATA)) $(VENV)/bin/python -m tests.bench.$$name; done
+
+coverage:
+	@test ! -d build/coverage || find build/coverage -name '*.gcda' -delete
+	@$(MAKE) --no-print-directory test BUILD=build/coverage
+	$(VENV)/bin/gcovr build/coverage --filter lib/ --filter api/ --fail-under-line 90
