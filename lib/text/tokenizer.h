@@ -16,6 +16,9 @@ struct tokenizer;
 FALLIBLE encoding_parse(str name, enum encoding *out);
 const char *encoding_name(enum encoding encoding);
 
+/* At set-up: turns NAME.tiktoken in the folder into NAME.table, which tokenizer_open maps. */
+FALLIBLE tokenizer_compile(const char *models_dir, enum encoding encoding);
+
 FALLIBLE tokenizer_open(const char *models_dir, enum encoding encoding, struct tokenizer **out);
 void tokenizer_close(struct tokenizer *tokenizer);
 enum encoding tokenizer_encoding(const struct tokenizer *tokenizer);
