@@ -6,9 +6,6 @@
 #include "lib/text/model_file.h"
 #include "lib/text/vectors_file.h"
 
-/* No word is longer, and spelling one costs the square of its length. */
-enum { LONGEST_WORD = 48 };
-
 size_t vectors_lay_out(const struct vectors_header *header, struct vectors *out)
 {
     out->header = header;
@@ -70,11 +67,11 @@ size_t vectors_dims(const struct vectors *vectors)
 }
 
 /* WordPiece: the longest piece that fits, then the same for the rest. */
-static size_t spell(const struct vectors *vectors, str word, uint32_t rows[LONGEST_WORD])
+size_t vectors_spell(const struct vectors *vectors, str word, uint32_t rows[VECTOR_PIECES_MAX])
 {
     size_t count = 0;
 
-    if (word.len > LONGEST_WORD)
+    if (word.len > VECTOR_PIECES_MAX)
         return 0;
     for (size_t from = 0, to = word.len; from < word.len;) {
         uint64_t hash = piece_hash(str_slice(word, from, to), from > 0);
@@ -89,6 +86,12 @@ static size_t spell(const struct vectors *vectors, str word, uint32_t rows[LONGE
         }
     }
     return count;
+}
+
+const int8_t *vectors_row(const struct vectors *vectors, uint32_t row, float *scale)
+{
+    *scale = vectors->scales[row];
+    return vectors->rows + (size_t)row * vectors->header->dims;
 }
 
 /* The loops run over blocks of a fixed size, which the compiler turns into vector instructions. */
@@ -119,8 +122,8 @@ static void normalise(float *vector, size_t dims)
 
 size_t vectors_word(const struct vectors *vectors, str word, float *out)
 {
-    uint32_t rows[LONGEST_WORD];
-    size_t dims = vectors->header->dims, count = spell(vectors, word, rows);
+    uint32_t rows[VECTOR_PIECES_MAX];
+    size_t dims = vectors->header->dims, count = vectors_spell(vectors, word, rows);
 
     memset(out, 0, dims * sizeof *out);
     for (size_t i = 0; i < count; i++)

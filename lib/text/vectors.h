@@ -6,7 +6,7 @@
 
 #include "lib/base/base.h"
 
-enum { VECTOR_DIMS_MAX = 1024 };
+enum { VECTOR_DIMS_MAX = 1024, VECTOR_PIECES_MAX = 48 };
 
 struct vectors;
 
@@ -22,6 +22,12 @@ uint64_t vectors_fingerprint(const struct vectors *vectors);
 /* A multiple of 32, and at most VECTOR_DIMS_MAX. */
 size_t vectors_dims(const struct vectors *vectors);
 
-/* Writes the unit vector of a folded word (words.h), and returns how many pieces spelled it: the
- * more, the less it means. Where the vocabulary cannot spell it, that is 0 and `out` is zeros. */
+/* The rows that spell a folded word (words.h), and how many: the more, the less they mean. 0 where
+ * the vocabulary cannot spell it. */
+size_t vectors_spell(const struct vectors *vectors, str word, uint32_t rows[VECTOR_PIECES_MAX]);
+
+/* Times `*scale`, it is the model's own row less the mean of all. */
+const int8_t *vectors_row(const struct vectors *vectors, uint32_t row, float *scale);
+
+/* Writes the word's unit vector, or zeros, and returns what vectors_spell does. */
 size_t vectors_word(const struct vectors *vectors, str word, float *out);

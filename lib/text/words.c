@@ -23,27 +23,24 @@ struct splitter {
 };
 
 /* Korean has spaces, but its particles cling to the word, so bigrams serve it too. */
-static enum class class_of_letter(ucs4_t c)
-{
-    static const struct {
-        ucs4_t first, last;
-        enum class class;
-    } blocks[] = {
-        { 0x0e00, 0x0eff, UNSPACED }, /* Thai, Lao */
-        { 0x0f00, 0x109f, UNSPACED }, /* Tibetan, Myanmar */
-        { 0x1100, 0x115f, UNSPACED }, /* Hangul initials */
-        { 0x1160, 0x11ff, MARK },     /* and the rest of a decomposed syllable */
-        { 0x1780, 0x17ff, UNSPACED }, /* Khmer */
-        { 0x3005, 0x31ff, UNSPACED }, /* kana */
-        { 0x3400, 0x9fff, HAN },      { 0xac00, 0xd7a3, UNSPACED }, /* Hangul */
-        { 0xf900, 0xfaff, HAN },      { 0xff66, 0xff9d, UNSPACED }, /* half-width kana */
-        { 0xff9e, 0xff9f, MARK },     { 0x20000, 0x3ffff, HAN },
-    };
+static enum class class_of_letter(ucs4_t c) {
+    static const struct { ucs4_t first, last; enum class class; }
+blocks[] = {
+    { 0x0e00, 0x0eff, UNSPACED }, /* Thai, Lao */
+    { 0x0f00, 0x109f, UNSPACED }, /* Tibetan, Myanmar */
+    { 0x1100, 0x115f, UNSPACED }, /* Hangul initials */
+    { 0x1160, 0x11ff, MARK },     /* and the rest of a decomposed syllable */
+    { 0x1780, 0x17ff, UNSPACED }, /* Khmer */
+    { 0x3005, 0x31ff, UNSPACED }, /* kana */
+    { 0x3400, 0x9fff, HAN },      { 0xac00, 0xd7a3, UNSPACED }, /* Hangul */
+    { 0xf900, 0xfaff, HAN },      { 0xff66, 0xff9d, UNSPACED }, /* half-width kana */
+    { 0xff9e, 0xff9f, MARK },     { 0x20000, 0x3ffff, HAN },
+};
 
-    for (size_t i = 0; i < COUNT_OF(blocks) && blocks[i].first <= c; i++)
-        if (c <= blocks[i].last)
-            return blocks[i].class;
-    return LETTER;
+for (size_t i = 0; i < COUNT_OF(blocks) && blocks[i].first <= c; i++)
+    if (c <= blocks[i].last)
+        return blocks[i].class;
+return LETTER;
 }
 
 static struct character wide_character_at(str text, size_t at)

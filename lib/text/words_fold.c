@@ -21,7 +21,7 @@ static const char *plain_spelling(ucs4_t c)
     static const struct {
         ucs4_t letter;
         char spelling[3];
-    } letters[] = { { 0xdf, "ss" }, { 0xe6, "ae" }, { 0xf8, "o" },   { 0x111, "d" },
+    } letters[] = { { 0xdf, "ss" }, { 0xe6, "ae" }, { 0xf8, "o" },  { 0x111, "d" },
                     { 0x131, "i" }, { 0x142, "l" }, { 0x153, "oe" } };
 
     for (size_t i = 0; i < COUNT_OF(letters) && letters[i].letter <= c; i++)
@@ -39,8 +39,7 @@ static bool is_accent(ucs4_t base, ucs4_t c)
 
 static void write_folded(struct folder *folder, ucs4_t c)
 {
-    if (c >= 0x80 &&
-        (is_accent(folder->last, c) || uc_is_property_default_ignorable_code_point(c)))
+    if (c >= 0x80 && (is_accent(folder->last, c) || uc_is_property_default_ignorable_code_point(c)))
         return;
     c = uc_tolower(c == 0x131 ? c : uc_toupper(c));
 

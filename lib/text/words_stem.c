@@ -17,7 +17,8 @@ static const char stop_words[] =
     "ourselves out over own please re really s same shall she should so some something such t than "
     "that the their theirs them themselves then there these they this those though through to too "
     "under until up upon us ve very was we were what when where whether which while who whom whose "
-    "why will with within would yeah yes yet you your yours yourself yourselves hi hey hello thanks "
+    "why will with within would yeah yes yet you your yours yourself yourselves hi hey hello "
+    "thanks "
     "thank "
     /* Spanish, Portuguese, French and Italian */
     "el la los las un una unos unas de del al y en que es por para con se su sus mi mis tu yo lo "
@@ -125,8 +126,8 @@ err words_stem(str word, uint64_t *out)
 
         struct sb_stemmer *stemmer = stemmers[language].stemmer;
         stemmers[language].holds_text = true;
-        NEED(word.ptr =
-                 (const char *)sb_stemmer_stem(stemmer, (const sb_symbol *)word.ptr, (int)word.len));
+        NEED(word.ptr = (const char *)sb_stemmer_stem(stemmer, (const sb_symbol *)word.ptr,
+                                                      (int)word.len));
         word.len = (size_t)sb_stemmer_length(stemmer);
     }
     *out = hash_str(0, word);
