@@ -13,6 +13,7 @@ struct provider_numbers {
     uint32_t tools_tokens; /* once, where there are tools */
     uint32_t image_base_tokens, image_tile_tokens, image_tile_pixels, image_max_tokens;
     uint32_t file_page_tokens;
+    uint32_t sealed_bytes_per_token; /* of signed or encrypted thinking; 0 counts none of it */
     uint32_t cache_min_tokens;
     uint32_t cache_breakpoints; /* how many may be placed; 0 for none */
     uint32_t cache_lookback_blocks;

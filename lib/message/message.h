@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/base/arena.h"
+#include "lib/base/json.h"
 
 enum format { FORMAT_OPENAI, FORMAT_ANTHROPIC, FORMAT_RESPONSES, FORMAT_TEXT, FORMAT_COUNT };
 
@@ -28,12 +28,26 @@ enum part_kind {
     PART_OTHER
 };
 
+/* An image or a file. It has `data`, a `url` or a `file_id`, or else its part has its text. */
+struct media {
+    str type; /* such as image/png, where it is known */
+    str data; /* base64 */
+    str url, file_id, filename, detail;
+};
+
 struct part {
     enum part_kind kind;
     str text;    /* the text; a call's arguments; all the text of a result */
     str call_id; /* of a call or a result */
     str name;    /* the tool's, where it is given */
     bool is_error;
+
+    json_t *source; /* the block or item as it was sent; NULL for a bare string */
+    str family;     /* of a call or a result that is not a function's: custom_tool, shell, ... */
+    str sealed;     /* the signature or ciphertext of thinking */
+    struct media media;
+    struct part *contents; /* of a result */
+    size_t content_count;
 };
 
 struct message {
@@ -41,6 +55,9 @@ struct message {
     str name; /* the speaker, where it is given */
     struct part *parts;
     size_t part_count;
+
+    enum format origin; /* whose shape it has; `openai` for the shape that all share */
+    json_t *source;
 };
 
 /* Takes a bare message in any provider's shape. What it accepts can be rendered in every format;

@@ -1,0 +1,34 @@
+#include "lib/message/shape.h"
+
+#include "lib/base/fault.h"
+
+bool shape_among(str word, const char *words)
+{
+    while (word.len && *words) {
+        const char *end = strchrnul(words, ' ');
+
+        if (str_equal(word, (str){ words, (size_t)(end - words) }))
+            return true;
+        words = *end ? end + 1 : end;
+    }
+    return false;
+}
+
+bool shape_ends_with(str text, str end)
+{
+    return text.len >= end.len && str_equal(str_slice(text, text.len - end.len, text.len), end);
+}
+
+err shape_need_str(const json_t *object, const char *key, str *out)
+{
+    *out = member_str(object, key);
+    return out->ptr ? OK : fault_in(FAIL(E_INVALID, "a string is required"), "%s", key);
+}
+
+err shape_dump(const json_t *value, struct arena *arena, str *out)
+{
+    struct buffer text = { .arena = arena };
+
+    json_write(&text, value);
+    return buffer_finish(&text, out);
+}
