@@ -1,18 +1,16 @@
 # make test       the unit and HTTP tests; `make unit` or `make http TESTS='-k name'` runs one kind
 # make stress     the same, with the long versions
 # make lint       formats and static checks; `make format` mends what it can
-# make bench      DATA=folder [ONLY=name]: the modules of tests/bench
 # make coverage   line coverage of lib/ and api/
 
 VENV ?= build/venv
 TESTS ?= tests/http -n $(JOBS)
 
 UNIT_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
-BENCHMARKS = $(or $(ONLY),$(basename $(notdir $(wildcard tests/bench/[a-z]*.py))))
 C_FILES = $(wildcard $(addsuffix /*.[ch],lib/* api daemon tests/*))
 TEST_ENV = CONTEXTD_BUILD=$(abspath $(BUILD)) CONTEXTD_MODELS=$(abspath $(MODELS))
 
-.PHONY: test-setup test unit http stress lint tidy format bench coverage
+.PHONY: test-setup test unit http stress lint tidy format coverage
 
 test-setup:
 	@daemon/install-packages.sh daemon/packages.txt tests/packages.txt
@@ -60,12 +58,6 @@ tidy: $(addsuffix .tidy,$(filter %.c,$(C_FILES)))
 format:
 	clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff format
-
-bench: test-setup
-	@test -d "$(DATA)" || { echo "Name the data folder: make bench DATA=folder" >&2; exit 2; }
-	@$(SUBMAKE) all models
-	@set -e; for name in $(BENCHMARKS); do \
-		$(TEST_ENV) DATA=$(abspath $(DATA)) $(VENV)/bin/python -m tests.bench.$$name; done
 
 coverage:
 	@test ! -d build/coverage || find build/coverage -name '*.gcda' -delete
