@@ -1,0 +1,260 @@
+/* Deals the summary's room among the queues by their shares, so that no amount of talk can push out
+ * what was done. A queue that runs dry leaves its share to the others. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "lib/base/hash.h"
+#include "lib/summary/notes.h"
+
+enum {
+    FRAME_TOKENS = 12,
+    DATE_TOKENS = 7,
+    MISSES = 6,        /* pieces that do not fit, before a queue is closed */
+    AGE_MESSAGES = 16, /* a piece three times this old counts half */
+};
+
+static const uint32_t shares[QUEUES] = {
+    [QUEUE_IDENTIFIERS] = 24, [QUEUE_ACTIONS] = 8, [QUEUE_ASKED] = 8,
+    [QUEUE_SAID] = 3,         [QUEUE_DETAILS] = 2,
+};
+
+struct entry {
+    float value;
+    uint32_t line, piece;
+};
+
+struct waiting {
+    struct entry *entries;
+    size_t count, next;
+    uint32_t spent_tokens, misses;
+};
+
+struct chooser {
+    struct notes *notes;
+    const struct tokenizer *tokenizer;
+    struct waiting queues[QUEUES];
+    uint64_t *seen; /* a set of the identifiers, sentences and days that are kept */
+    size_t seen_capacity;
+    struct piece **taken; /* by the entry being tried */
+    size_t taken_count;
+    uint32_t left_tokens;
+};
+
+static uint64_t *seen_slot(const struct chooser *chooser, uint64_t hash)
+{
+    size_t at = hash % chooser->seen_capacity;
+
+    while (chooser->seen[at] && chooser->seen[at] != hash)
+        at = (at + 1) % chooser->seen_capacity;
+    return &chooser->seen[at];
+}
+
+static void see(struct chooser *chooser, uint64_t hash)
+{
+    *seen_slot(chooser, hash) = hash;
+}
+
+static int by_value(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+
+    if (a->value != b->value)
+        return a->value > b->value ? -1 : 1;
+    if (a->line != b->line)
+        return a->line > b->line ? -1 : 1;
+    return a->piece < b->piece ? -1 : 1;
+}
+
+/* The bytes that must come with any piece of the line, spread over its identifiers. */
+static float overhead_bytes(const struct line *line)
+{
+    size_t bytes = 0, identifiers = 0;
+
+    for (size_t at = 0; at < line->count; at++) {
+        bytes += line->pieces[at].flags & PIECE_ALWAYS ? line->pieces[at].text.len : 0;
+        identifiers += line->pieces[at].identifier != 0;
+    }
+    return (float)bytes / (float)MAX(identifiers, 1);
+}
+
+static void enqueue_line(struct chooser *chooser, uint32_t index, uint64_t newest)
+{
+    const struct line *line = &chooser->notes->lines[index];
+    float freshness = 1 / sqrtf(1 + (float)(newest - line->sources[0]) / AGE_MESSAGES);
+    float overhead = overhead_bytes(line);
+
+    for (uint32_t at = 0; at < line->count; at++) {
+        const struct piece *piece = &line->pieces[at];
+        struct waiting *own = &chooser->queues[piece->queue];
+        struct waiting *identifiers = &chooser->queues[QUEUE_IDENTIFIERS];
+
+        if (piece->queue > QUEUE_IDENTIFIERS)
+            own->entries[own->count++] =
+                (struct entry){ freshness * (float)piece->weight, index, at };
+        if (piece->identifier) /* it is kept once, and best where it comes cheap */
+            identifiers->entries[identifiers->count++] =
+                (struct entry){ freshness * (float)piece->identifier_weight /
+                                    sqrtf(overhead + (float)piece->text.len),
+                                index, at };
+    }
+}
+
+static FALLIBLE line_up(struct chooser *chooser)
+{
+    struct notes *notes = chooser->notes;
+    size_t pieces = 0, longest = 0, sizes[QUEUES] = { 0 };
+    uint64_t newest = 0;
+
+    for (size_t i = 0; i < notes->count; i++) {
+        const struct line *line = &notes->lines[i];
+
+        pieces += line->count;
+        longest = MAX(longest, line->count);
+        newest = MAX(newest, line->sources[0]);
+        for (size_t at = 0; at < line->count; at++) {
+            sizes[line->pieces[at].queue]++;
+            sizes[QUEUE_IDENTIFIERS] += line->pieces[at].identifier != 0;
+        }
+    }
+    chooser->seen_capacity = 2 * (pieces + notes->count) + 1;
+    NEED(chooser->seen = arena_alloc(notes->arena, chooser->seen_capacity, sizeof(uint64_t)));
+    NEED(chooser->taken = arena_alloc(notes->arena, longest, sizeof(struct piece *)));
+    for (size_t q = QUEUE_IDENTIFIERS; q < QUEUES; q++)
+        NEED(chooser->queues[q].entries =
+                 arena_alloc(notes->arena, sizes[q], sizeof(struct entry)));
+    for (uint32_t i = 0; i < notes->count; i++)
+        enqueue_line(chooser, i, newest);
+    for (size_t q = QUEUE_IDENTIFIERS; q < QUEUES; q++)
+        qsort(chooser->queues[q].entries, chooser->queues[q].count, sizeof(struct entry), by_value);
+    return OK;
+}
+
+/* With all that it needs. */
+static void take(struct chooser *chooser, struct piece *piece)
+{
+    for (; !piece->kept; piece -= piece->needs) {
+        piece->kept = true;
+        chooser->taken[chooser->taken_count++] = piece;
+    }
+}
+
+static void take_entry(struct chooser *chooser, struct line *line, size_t at, bool whole_sentence)
+{
+    chooser->taken_count = 0;
+    for (size_t i = 0; !line->kept && i < line->count; i++)
+        if (line->pieces[i].flags & PIECE_ALWAYS)
+            take(chooser, &line->pieces[i]);
+    do
+        take(chooser, &line->pieces[at++]);
+    while (whole_sentence && at < line->count && line->pieces[at].flags & PIECE_CONTINUES);
+}
+
+static FALLIBLE count_taken(struct chooser *chooser, uint32_t *tokens)
+{
+    for (size_t i = 0; i < chooser->taken_count; i++) {
+        struct piece *piece = chooser->taken[i];
+
+        if (!piece->tokens)
+            TRY(tokenizer_count(chooser->tokenizer, piece->text, &piece->tokens));
+        *tokens += piece->tokens;
+    }
+    return OK;
+}
+
+static uint64_t sentence_hash(const struct line *line, size_t at)
+{
+    uint64_t hash = hash_str(0, line->pieces[0].text);
+
+    do
+        hash = hash_str(hash, line->pieces[at++].text);
+    while (at < line->count && line->pieces[at].flags & PIECE_CONTINUES);
+    return hash;
+}
+
+static FALLIBLE serve(struct chooser *chooser, enum queue queue)
+{
+    struct waiting *waiting = &chooser->queues[queue];
+    struct entry entry = waiting->entries[waiting->next++];
+    struct line *line = &chooser->notes->lines[entry.line];
+    const struct piece *piece = &line->pieces[entry.piece];
+    uint64_t day = hash_uint(1, (uint64_t)line->day), novelty = 0;
+    uint32_t tokens = !line->kept + (*seen_slot(chooser, day) ? 0 : DATE_TOKENS);
+
+    if (queue == QUEUE_IDENTIFIERS)
+        novelty = piece->identifier;
+    else if (piece->flags & PIECE_UNIQUE)
+        novelty = sentence_hash(line, entry.piece);
+    if (novelty && *seen_slot(chooser, novelty))
+        return OK;
+    take_entry(chooser, line, entry.piece, queue != QUEUE_IDENTIFIERS);
+    TRY(count_taken(chooser, &tokens));
+    if (tokens > chooser->left_tokens) {
+        while (chooser->taken_count)
+            chooser->taken[--chooser->taken_count]->kept = false;
+        waiting->misses++;
+        return OK;
+    }
+    chooser->left_tokens -= tokens;
+    waiting->spent_tokens += tokens;
+    line->kept = true;
+    see(chooser, day);
+    see(chooser, novelty);
+    for (size_t i = 0; i < chooser->taken_count; i++)
+        see(chooser, chooser->taken[i]->identifier);
+    return OK;
+}
+
+/* The open queue that has had the least of its share. */
+static enum queue next_queue(const struct chooser *chooser)
+{
+    enum queue best = QUEUE_NONE;
+
+    for (enum queue q = QUEUE_IDENTIFIERS; q < QUEUES; q++) {
+        const struct waiting *waiting = &chooser->queues[q];
+
+        if (waiting->next < waiting->count && waiting->misses < MISSES &&
+            (!best ||
+             (uint64_t)(waiting->spent_tokens + FRAME_TOKENS) * shares[best] <
+                 (uint64_t)(chooser->queues[best].spent_tokens + FRAME_TOKENS) * shares[q]))
+            best = q;
+    }
+    return best;
+}
+
+static FALLIBLE deal(struct chooser *chooser, uint32_t room_tokens)
+{
+    for (size_t i = 0; i < chooser->notes->count; i++) {
+        struct line *line = &chooser->notes->lines[i];
+
+        line->kept = false;
+        for (size_t at = 0; at < line->count; at++)
+            line->pieces[at].kept = false;
+    }
+    for (size_t q = 0; q < QUEUES; q++)
+        chooser->queues[q].next = chooser->queues[q].spent_tokens = chooser->queues[q].misses = 0;
+    memset(chooser->seen, 0, chooser->seen_capacity * sizeof *chooser->seen);
+    chooser->left_tokens = room_tokens;
+    for (enum queue queue; (queue = next_queue(chooser));)
+        TRY(serve(chooser, queue));
+    return OK;
+}
+
+err notes_choose(struct notes *notes, const struct tokenizer *tokenizer, uint32_t limit_tokens,
+                 struct arena *arena, struct counted *out)
+{
+    struct chooser chooser = { .notes = notes, .tokenizer = tokenizer };
+    uint32_t room_tokens = left_over(limit_tokens, FRAME_TOKENS);
+
+    TRY(line_up(&chooser));
+    /* The pieces' counts only nearly add up, so the block's own count has the last word. */
+    for (uint32_t round = 0;; round++) {
+        TRY(deal(&chooser, room_tokens));
+        TRY(notes_render(notes, tokenizer, arena, out));
+        if (out->tokens <= limit_tokens)
+            return OK;
+        uint64_t used = room_tokens - chooser.left_tokens;
+
+        room_tokens =
+            left_over((uint32_t)(used * limit_tokens / out->tokens), 2U << MIN(round, 30));
+    }
+}

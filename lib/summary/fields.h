@@ -1,0 +1,36 @@
+/* lib/summary/fields.h - A tool's JSON as a flat list of named values. Private to lib/summary. */
+#pragma once
+
+#include "lib/summary/notes.h"
+
+struct field {
+    str key, outer_key; /* the latter names the object or list that it is in */
+    str value;
+    uint32_t record; /* 0 for the value as a whole; an object in a list starts another */
+    bool nested;     /* is in an object within its record */
+    bool is_identifier;
+    bool noted;
+};
+
+struct fields {
+    struct field *items;
+    size_t count, capacity;
+};
+
+/* The first few hundred values that are not empty or null. False if `text` is not an object or a
+ * list. */
+bool fields_read(struct notes *notes, str text, struct fields *out);
+
+struct field_worth {
+    enum queue queue;
+    uint8_t weight, identifier_weight;
+    bool first_always; /* the first identifier, or else the first two values, stay with the line */
+};
+
+/* Adds those not yet noted, each name once: `; item A1 (size 3) A2 (size 5); total 12`. */
+void fields_add(struct notes *notes, struct line *line, struct fields *fields,
+                struct field_worth worth);
+
+/* Whether the last word of a snake_case or camelCase name is among `words`, each of which is
+ * followed by a space; or with `anywhere`, whether any is. */
+bool fields_name_has(str name, const char *words, bool anywhere);

@@ -1,0 +1,108 @@
+#include "lib/summary/identifier.h"
+
+#include "lib/base/hash.h"
+#include "lib/text/ascii.h"
+
+enum { SHORTEST_BYTES = 4, LONGEST_BYTES = 200 };
+
+struct shape {
+    size_t digits, upper, lower, dots, slashes;
+    bool has_at;
+};
+
+static bool is_joint(char c)
+{
+    return (c >= '-' && c <= '/') || c == '_' || c == ':' || c == '@';
+}
+
+/* A number with a short unit or a range: 10am, 21st, 120kg, 4:30PM, 24-hour. */
+static bool is_quantity(str word)
+{
+    size_t at = 0;
+
+    while (ascii_digit(byte_at(word, at)) || ascii_among(byte_at(word, at), ".:"))
+        at++;
+    if (!at || at > 5)
+        return false;
+    for (size_t i = at + (byte_at(word, at) == '-'); i < word.len; i++)
+        if (!ascii_lower(word.ptr[i]) && !(word.len - at <= 2 && ascii_letter(word.ptr[i])))
+            return false;
+    return word.len - at <= 3 || word.ptr[at] == '-';
+}
+
+static bool starts_with_date(str word)
+{
+    return word.len >= 10 && ascii_digit(word.ptr[0]) && word.ptr[4] == '-' && word.ptr[7] == '-';
+}
+
+static bool is_identifying_number(str word, struct shape shape)
+{
+    if (shape.digits == word.len)
+        return word.len > 4
+                   ? !str_equal(str_slice(word, word.len - 3, word.len), STR("000"))
+                   : !str_starts_with(word, STR("19")) && !str_starts_with(word, STR("20")) &&
+                         !str_equal(str_slice(word, 2, 4), STR("00"));
+    return shape.dots == 3 || (shape.digits >= 7 && !shape.dots && !shape.slashes);
+}
+
+static bool is_file_or_host(str word, struct shape shape)
+{
+    const char *dot = memrchr(word.ptr, '.', word.len);
+    size_t extension = dot ? word.len - (size_t)(dot - word.ptr) - 1 : 0;
+
+    return (extension && extension <= 4 && word.len - extension > 3 && ascii_lower(dot[1])) ||
+           shape.slashes >= 2;
+}
+
+bool identifier_is(str word)
+{
+    struct shape shape = { 0 };
+
+    if (word.len < SHORTEST_BYTES || word.len > LONGEST_BYTES || starts_with_date(word))
+        return false;
+    for (size_t i = 0; i < word.len; i++) {
+        char c = word.ptr[i];
+
+        if (!ascii_alnum(c) && !is_joint(c))
+            return false;
+        shape.digits += ascii_digit(c);
+        shape.upper += ascii_upper(c);
+        shape.lower += ascii_lower(c);
+        shape.dots += c == '.';
+        shape.slashes += c == '/';
+        shape.has_at |= c == '@';
+    }
+    if (!shape.upper && !shape.lower)
+        return !memchr(word.ptr, ':', word.len) && is_identifying_number(word, shape);
+    if (shape.digits)
+        return !is_quantity(word);
+    return (shape.upper == word.len && word.len >= 5 && word.len <= 10) || shape.has_at ||
+           is_file_or_host(word, shape);
+}
+
+str identifier_find(str text)
+{
+    for (size_t at = 0; at < text.len; at++) {
+        size_t from = at, to, plain = 0;
+
+        if (!ascii_alnum(text.ptr[at]))
+            continue;
+        for (; ascii_alnum(byte_at(text, at)) || is_joint(byte_at(text, at)); at++)
+            plain += ascii_lower(text.ptr[at]);
+        for (to = at; is_joint(text.ptr[to - 1]);)
+            to--;
+        /* A mask such as [EMAIL] names nothing, and nor does a sum of money. */
+        if (to - from <= plain || byte_at(text, from - 1) == '$' ||
+            (byte_at(text, from - 1) == '[' && byte_at(text, to) == ']' &&
+             ascii_upper(text.ptr[to - 1])))
+            continue;
+        if (identifier_is(str_slice(text, from, to)))
+            return str_slice(text, from, to);
+    }
+    return (str){ 0 };
+}
+
+uint64_t identifier_hash(str identifier)
+{
+    return hash_str(2, identifier) | 1;
+}

@@ -1,0 +1,14 @@
+/* lib/summary/identifier.h - Tells, by its shape alone, a word that must be repeated exactly:
+ * INV-20931, a UUID, 7731, QXKZPL, an address, a path. Dates, times and amounts are not.
+ */
+#pragma once
+
+#include "lib/base/base.h"
+
+/* The first identifier in `text`, as a view into it; absent if there is none. */
+str identifier_find(str text);
+
+bool identifier_is(str word);
+
+/* Never 0. */
+uint64_t identifier_hash(str identifier);

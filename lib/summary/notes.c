@@ -1,0 +1,232 @@
+#include "lib/summary/notes.h"
+
+#include "lib/base/codec.h"
+#include "lib/text/ascii.h"
+#include "lib/text/fence.h"
+
+#define ELLIPSIS STR(" …")
+#define DAMAGED FAIL(E_CORRUPT, "a summary is damaged")
+
+err notes_add_line(struct notes *notes, struct line line)
+{
+    TRY(notes->failure);
+    TRY(arena_reserve(notes->arena, &notes->lines, &notes->capacity, notes->count + 1,
+                      sizeof line));
+    notes->lines[notes->count++] = line;
+    return OK;
+}
+
+size_t notes_add_piece(struct notes *notes, struct line *line, size_t needs, struct piece piece)
+{
+    if (!notes->failure.kind)
+        notes->failure = arena_reserve(notes->arena, &line->pieces, &line->capacity,
+                                       line->count + 1, sizeof piece);
+    if (notes->failure.kind)
+        return 0;
+    piece.needs = needs ? (uint32_t)(line->count - needs) : 0;
+    line->pieces[line->count] = piece;
+    return line->count++;
+}
+
+/* The length of the white space or control character at `at`, Unicode's line breaks included. */
+static size_t blank_length(str text, size_t at)
+{
+    unsigned char c = text.ptr[at], next = byte_at(text, at + 1);
+
+    if (c <= ' ')
+        return 1;
+    if (c == 0xC2 && next == 0x85)
+        return 2;
+    return c == 0xE2 && next == 0x80 && (byte_at(text, at + 2) & 0xFE) == 0xA8 ? 3 : 0;
+}
+
+str notes_phrase(struct notes *notes, str before, str text, str after)
+{
+    char *phrase = arena_alloc(notes->arena, before.len + text.len + after.len, 1), *end;
+
+    if (!phrase) {
+        notes->failure = NO_MEMORY;
+        return STR("");
+    }
+    end = mempcpy(phrase, before.ptr, before.len);
+    for (size_t at = 0; at < text.len;) {
+        size_t blank = blank_length(text, at);
+
+        if (blank) {
+            at += blank;
+            if (end == phrase || end[-1] != ' ')
+                *end++ = ' ';
+        } else {
+            *end++ = text.ptr[at++];
+        }
+    }
+    end = mempcpy(end, after.ptr, after.len);
+    return (str){ phrase, (size_t)(end - phrase) };
+}
+
+/* Whether the sentence is broken between piece `at` and the one before it. */
+static bool is_torn(const struct line *line, size_t at)
+{
+    return at < line->count && line->pieces[at].flags & PIECE_CONTINUES &&
+           line->pieces[at].kept != line->pieces[at - 1].kept;
+}
+
+static void write_torn(const struct line *line, size_t at, struct buffer *out)
+{
+    buffer_add(out, is_torn(line, at) ? ELLIPSIS : STR(""));
+    buffer_add(out, line->pieces[at].text);
+    buffer_add(out, is_torn(line, at + 1) ? ELLIPSIS : STR(""));
+}
+
+static void encode_piece(const struct line *line, size_t at, struct buffer *room,
+                         struct buffer *out)
+{
+    struct piece piece = line->pieces[at];
+    uint32_t needs = 0;
+
+    for (size_t i = at - piece.needs; i < at; i++)
+        needs += line->pieces[i].kept;
+    if (is_torn(line, at))
+        piece.flags &= (uint8_t)~PIECE_CONTINUES;
+    room->len = 0;
+    write_torn(line, at, room);
+    codec_put_str(out, (str){ room->ptr, room->len });
+    codec_put_uint(out, room->len == piece.text.len ? piece.tokens : 0);
+    codec_put_uint(out, needs);
+    codec_put_uint(out, piece.queue);
+    codec_put_uint(out, piece.flags);
+    codec_put_uint(out, piece.weight);
+    codec_put_uint(out, piece.identifier ? piece.identifier_weight + 1U : 0);
+    if (piece.identifier)
+        codec_put_hash(out, piece.identifier);
+}
+
+static FALLIBLE decode_piece(struct reader *in, size_t at, struct piece *out)
+{
+    uint64_t identifier_weight;
+
+    out->text = codec_get_str(in);
+    out->tokens = (uint32_t)codec_get_uint(in);
+    out->needs = (uint32_t)codec_get_uint(in);
+    out->queue = (uint8_t)codec_get_uint(in);
+    out->flags = (uint8_t)codec_get_uint(in);
+    out->weight = (uint8_t)codec_get_uint(in);
+    identifier_weight = codec_get_uint(in);
+    out->identifier_weight = (uint8_t)(identifier_weight - 1);
+    out->identifier = identifier_weight ? codec_get_hash(in) : 0;
+    out->kept = true;
+    if (out->needs > at || out->queue >= QUEUES || (!at && out->flags & PIECE_CONTINUES))
+        return DAMAGED;
+    return OK;
+}
+
+err notes_encode(const struct notes *notes, struct arena *arena, str *out)
+{
+    struct buffer bytes = { .arena = arena }, room = { .arena = notes->arena };
+
+    for (size_t i = 0; i < notes->count; i++) {
+        const struct line *line = &notes->lines[i];
+        size_t kept = 0;
+
+        if (!line->kept)
+            continue;
+        for (size_t at = 0; at < line->count; at++)
+            kept += line->pieces[at].kept;
+        codec_put_int(&bytes, line->day);
+        codec_put_uint(&bytes, line->sources[0]);
+        codec_put_uint(&bytes, line->sources[1]);
+        codec_put_uint(&bytes, kept);
+        for (size_t at = 0; at < line->count; at++)
+            if (line->pieces[at].kept)
+                encode_piece(line, at, &room, &bytes);
+    }
+    return room.failed ? NO_MEMORY : buffer_finish(&bytes, out);
+}
+
+err notes_decode(str bytes, struct notes *out)
+{
+    struct reader in = { .rest = bytes };
+
+    while (in.rest.len && !in.failed) {
+        struct line line = { .kept = true };
+
+        line.day = codec_get_int(&in);
+        line.sources[0] = codec_get_uint(&in);
+        line.sources[1] = codec_get_uint(&in);
+        line.count = line.capacity = codec_get_count(&in);
+        if (!line.count || line.day > NEVER / DAY || line.day < -NEVER / DAY)
+            return DAMAGED;
+        NEED(line.pieces = arena_alloc(out->arena, line.count, sizeof *line.pieces));
+        for (size_t at = 0; at < line.count; at++)
+            TRY(decode_piece(&in, at, &line.pieces[at]));
+        TRY(notes_add_line(out, line));
+    }
+    return codec_finish(&in);
+}
+
+static bool ends_with(str text, str end)
+{
+    return text.len >= end.len && str_equal(str_slice(text, text.len - end.len, text.len), end);
+}
+
+static void drop_front(struct buffer *out, size_t from, size_t count)
+{
+    memmove(out->ptr + from, out->ptr + from + count, out->len - from - count);
+    out->len -= count;
+}
+
+void notes_write_line(const struct line *line, struct buffer *out)
+{
+    bool opened = false;
+
+    for (size_t at = 0; at < line->count; at++) {
+        size_t from = out->len;
+        str before, added;
+
+        if (!line->pieces[at].kept)
+            continue;
+        write_torn(line, at, out);
+        if (out->failed)
+            return;
+        before = (str){ out->ptr, from };
+        added = (str){ out->ptr + from, out->len - from };
+        if (opened && ascii_among(byte_at(added, 0), ",;"))
+            drop_front(out, from, added.len > 1 && byte_at(before, from - 1) == '(' ? 2 : 1);
+        else if (str_starts_with(added, ELLIPSIS) && ends_with(before, ELLIPSIS))
+            drop_front(out, from, ELLIPSIS.len);
+        opened = line->pieces[at].flags & PIECE_OPENS;
+    }
+    if (ends_with((str){ out->ptr, out->len }, NOTES_ARROW))
+        out->len -= NOTES_ARROW.len;
+}
+
+err notes_render(const struct notes *notes, const struct tokenizer *tokenizer, struct arena *arena,
+                 struct counted *out)
+{
+    struct buffer text = { .arena = notes->arena }, block = { .arena = arena };
+    const struct line *previous = NULL;
+    str lines;
+
+    for (size_t i = 0; i < notes->count; i++) {
+        const struct line *line = &notes->lines[i];
+
+        if (!line->kept)
+            continue;
+        if (!previous || previous->day != line->day) {
+            instant_write_date(&text, line->day * DAY);
+            buffer_add_char(&text, '\n');
+        }
+        notes_write_line(line, &text);
+        buffer_add_char(&text, '\n');
+        previous = line;
+    }
+    *out = (struct counted){ STR(""), 0 };
+    if (!previous)
+        return OK;
+    TRY(buffer_finish(&text, &lines));
+    buffer_add(&block, STR("<summary>\nPartial notes on earlier messages.\n"));
+    fence_write(&block, lines);
+    buffer_add(&block, STR("</summary>\n"));
+    TRY(buffer_finish(&block, &out->text));
+    return tokenizer_count(tokenizer, out->text, &out->tokens);
+}

@@ -1,0 +1,24 @@
+/* lib/summary/prose.h - Turns what someone wrote into a line's pieces. Private to lib/summary.
+ *
+ * It goes by punctuation, capitals and digits, and knows no language's words.
+ */
+#pragma once
+
+#include "lib/summary/notes.h"
+
+struct voice {
+    enum queue queue;
+    uint8_t weight, identifier_weight;
+    size_t whole_bytes; /* a sentence this short is never cut down to its identifier */
+};
+
+void prose_add(struct notes *notes, struct line *line, str text, const struct voice *voice);
+
+/* Takes the first sentence off `rest`; it is empty only where `rest` is blank. */
+str prose_take_sentence(str *rest);
+
+/* The last question near the end of `text`; absent if there is none. */
+str prose_last_question(str text);
+
+/* The start of `text`, cut at a word or character, and then marked, if it is over `limit_bytes`. */
+str prose_clip(struct notes *notes, str text, size_t limit_bytes);
