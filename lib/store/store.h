@@ -22,7 +22,7 @@ struct store_options {
     const char *secrets_dir; /* holds master.key */
 };
 
-/* Creates the store if the folder holds none. */
+/* Creates the store if the folder holds none. On failure the fault's field names the path. */
 FALLIBLE store_open(const struct store_options *options, struct store **out);
 void store_close(struct store *store);
 
@@ -113,6 +113,10 @@ FALLIBLE store_commit(struct store *store, const struct commit *commit, struct o
 /* Erases the owner and all its shelves, damaged records too. A missing owner is no error. */
 FALLIBLE store_erase_owner(struct store *store, struct owner owner);
 
+/* Returns once the keys of all that was ever removed or overwritten are gone. An erasure that finds
+ * nothing to remove calls it, since an earlier write may have replaced the same text. */
+FALLIBLE store_shred(struct store *store);
+
 /* Up to `limit` owners in key order, after `*after` unless that is NULL. With `within`, only those
  * of the same tenant as it. */
 FALLIBLE store_owners(struct store *store, const struct owner *within, const struct owner *after,
@@ -127,5 +131,8 @@ FALLIBLE store_tenant_bytes(struct store *store, struct owner within, uint64_t *
 
 /* Whether other processes may write to it, so that a cached copy must be checked before use. */
 bool store_is_shared(const struct store *store);
+
+/* Whether it can be reached now. */
+FALLIBLE store_ready(struct store *store);
 
 uint64_t store_disk_bytes(struct store *store);

@@ -1,0 +1,117 @@
+/* lib/store/backend.h - The two interfaces that the store stands on.
+ *
+ * Records: sealed, ordered within an owner, with a version per owner. Each call is one transaction,
+ *          and so can be one round trip.
+ * Slots:   every record and every owner has a random key of its own, wrapped under the master key.
+ *          A write takes slots and lists those that it gives up, within its transaction.
+ *
+ * Calls mean what their namesakes in store.h do. Threads: any.
+ */
+#pragma once
+
+#include "lib/store/journal.h"
+#include "lib/store/seal.h"
+
+struct backend {
+    const struct record_ops *records;
+    const struct slot_ops *slots;
+    bool shared;
+};
+
+enum store_role {
+    ROLE_LIVE,
+    ROLE_PARTIAL, /* a copy that has not finished */
+    ROLE_BACKUP
+};
+
+enum open_mode {
+    OPEN_SERVE, /* a live store, made if there is none */
+    OPEN_READ,  /* a live store or a backup; changes nothing */
+    OPEN_EMPTY  /* a new, partial store to copy into */
+};
+
+struct backend_options {
+    const char *place; /* a folder or a URL */
+    enum open_mode mode;
+    struct keyring *ring;      /* outlives the backend */
+    uint64_t key_id;           /* for a new store */
+    struct identity *identity; /* a new store takes it; one that exists overwrites it */
+};
+
+FALLIBLE local_open(const struct backend_options *options, struct backend **out);
+
+/* The reason to refuse a store of `role`, if there is one. */
+FALLIBLE backend_check_role(enum open_mode mode, uint64_t role);
+
+#define OTHER_FORMAT \
+    FAIL(E_INVALID, "the store has another format version: run the contextd that wrote it")
+#define NOT_EMPTY \
+    FAIL(E_CONFLICT, "the destination holds a store already: move it aside or name an empty one")
+#define NO_STORE FAIL(E_MISSING, "there is no store here")
+#define RACED FAIL(E_RACED, "another writer came first")
+
+struct selection {
+    struct record_range range;
+    uint64_t since;  /* only records written after this version */
+    bool everything; /* all shelves, with each copy of each key checked; `range` is not used */
+};
+
+struct sealed_record {
+    struct seal seal; /* a key is NULL where it is lost */
+    str bytes;
+    bool spare_damaged; /* one of the copies of a key is */
+};
+
+typedef err (*sealed_visitor)(void *context, const struct sealed_record *record);
+
+struct record_ops {
+    err (*state)(struct backend *, struct owner, struct owner_state *out);
+    /* Sets `out` before the first visit. */
+    err (*read)(struct backend *, struct owner, const struct selection *, sealed_visitor,
+                void *context, struct owner_state *out);
+    /* The owner takes `version`, unless the commit is an aside. */
+    err (*commit)(struct backend *, const struct commit *, uint64_t version,
+                  struct owner_state *out);
+    err (*erase_owner)(struct backend *, struct owner);
+    err (*owners)(struct backend *, const struct owner *within, const struct owner *after,
+                  size_t limit, struct owner *out, size_t *count);
+    err (*due)(struct backend *, instant now, size_t limit, struct owner *out, size_t *count);
+    err (*tenant_bytes)(struct backend *, struct owner within, uint64_t *out);
+    err (*journal)(struct backend *, struct arena *, struct erasures *out);
+    /* Ends a copy. Owners that do not exist get version `floor`. */
+    err (*finish)(struct backend *, struct erasures journal, uint64_t floor, enum store_role);
+    err (*ready)(struct backend *);
+    uint64_t (*disk_bytes)(struct backend *);
+    void (*close)(struct backend *);
+};
+
+struct slot_ops {
+    /* Returns once every slot listed so far is shredded. */
+    err (*shred)(struct backend *);
+    /* The master key that new slots are wrapped under. */
+    uint64_t (*key_id)(struct backend *);
+    /* Wraps all under another key of the ring. If it is cut short, both keys are needed until it
+     * has been called again. */
+    err (*rewrap)(struct backend *, uint64_t key_id);
+};
+
+struct store {
+    struct backend *backend;
+    struct keyring *ring;
+    struct identity *identity;
+};
+
+/* `identity` may be NULL. */
+FALLIBLE store_open_as(const struct store_options *options, enum open_mode mode,
+                       const struct identity *identity, struct store **out);
+
+/* Room for one record's plaintext at a time, wiped when it goes out of scope. */
+struct opened {
+    char *bytes;
+    size_t capacity;
+};
+
+#define OPENED(name) __attribute__((cleanup(opened_free))) struct opened name = { 0 }
+
+void opened_free(struct opened *room);
+FALLIBLE opened_take(struct opened *room, const struct sealed_record *record, str *out);

@@ -1,0 +1,216 @@
+#include "lib/store/store.h"
+
+#include <stdlib.h>
+
+#include "lib/base/heap.h"
+#include "lib/store/backend.h"
+
+err backend_check_role(enum open_mode mode, uint64_t role)
+{
+    if (mode == OPEN_EMPTY)
+        return NOT_EMPTY;
+    if (role == ROLE_PARTIAL)
+        return FAIL(E_INVALID, "this is a copy that did not finish: remove it, and run `contextd "
+                               "backup`, `restore` or `migrate` again");
+    if (role == ROLE_BACKUP && mode == OPEN_SERVE)
+        return FAIL(E_INVALID, "this is a backup, and serving it would undo later erasures: run "
+                               "`contextd restore` to make a store from it");
+    return OK;
+}
+
+static FALLIBLE open_parts(struct store *store, const struct store_options *options,
+                           enum open_mode mode, const struct identity *identity)
+{
+    struct backend_options wanted = { .place = options->data_dir, .mode = mode };
+
+    TRY(keyring_open(options->secrets_dir, &store->ring));
+    TRY(keyring_reload(store->ring, &wanted.key_id));
+    NEED(store->identity = identity_new());
+    if (identity)
+        *store->identity = *identity;
+    wanted.ring = store->ring;
+    wanted.identity = store->identity;
+    return local_open(&wanted, &store->backend);
+}
+
+err store_open_as(const struct store_options *options, enum open_mode mode,
+                  const struct identity *identity, struct store **out)
+{
+    NEED(*out = calloc(1, sizeof **out));
+
+    err result = open_parts(*out, options, mode, identity);
+
+    if (result.kind) {
+        store_close(*out);
+        *out = NULL;
+    }
+    return result;
+}
+
+err store_open(const struct store_options *options, struct store **out)
+{
+    return store_open_as(options, OPEN_SERVE, NULL, out);
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    if (store->backend)
+        store->backend->records->close(store->backend);
+    identity_free(store->identity);
+    keyring_close(store->ring);
+    free(store);
+}
+
+struct owner store_user_owner(const struct store *store, str tenant, str user)
+{
+    struct owner owner = store_tenant_owner(store, tenant);
+
+    seal_blind(store->identity, 'u', tenant, user, owner.name);
+    return owner;
+}
+
+struct owner store_tenant_owner(const struct store *store, str tenant)
+{
+    struct owner owner = { 0 };
+
+    seal_blind(store->identity, 't', tenant, STR(""), owner.tenant);
+    return owner;
+}
+
+struct owner store_system_owner(const struct store *store, const char *purpose)
+{
+    struct owner owner = { 0 };
+
+    seal_blind(store->identity, 's', str_from(purpose), STR(""), owner.name);
+    return owner;
+}
+
+void opened_free(struct opened *room)
+{
+    heap_free(room->bytes);
+}
+
+err opened_take(struct opened *room, const struct sealed_record *record, str *out)
+{
+    TRY(heap_reserve(&room->bytes, &room->capacity, record->bytes.len + 1, 1));
+    if (!seal_open(&record->seal, record->bytes, room->bytes))
+        return FAIL(E_CORRUPT, "a stored record is damaged: run `contextd verify`");
+    *out = (str){ room->bytes, record->bytes.len - SEAL_OVERHEAD };
+    return OK;
+}
+
+struct reading {
+    struct opened *room;
+    record_visitor visit;
+    void *context;
+};
+
+static FALLIBLE open_and_visit(void *context, const struct sealed_record *record)
+{
+    struct reading *reading = context;
+    str plain;
+
+    TRY(opened_take(reading->room, record, &plain));
+    return reading->visit(reading->context, record->seal.key, plain);
+}
+
+static FALLIBLE read_records(struct store *store, struct owner owner, struct selection selection,
+                             record_visitor visit, void *context, struct owner_state *out)
+{
+    OPENED(room);
+    struct reading reading = { &room, visit, context };
+    struct owner_state unwanted;
+
+    return store->backend->records->read(store->backend, owner, &selection, open_and_visit,
+                                         &reading, out ? out : &unwanted);
+}
+
+err store_state(struct store *store, struct owner owner, struct owner_state *out)
+{
+    return store->backend->records->state(store->backend, owner, out);
+}
+
+err store_load(struct store *store, struct owner owner, uint64_t since, record_visitor visit,
+               void *context, struct owner_state *out)
+{
+    struct selection memory = { .range.limit = SIZE_MAX, .since = since };
+
+    return read_records(store, owner, memory, visit, context, out);
+}
+
+err store_scan(struct store *store, struct owner owner, struct record_range range,
+               record_visitor visit, void *context)
+{
+    return read_records(store, owner, (struct selection){ .range = range }, visit, context, NULL);
+}
+
+/* The removal is committed by now, so a plain failure would wrongly say that nothing changed. */
+static FALLIBLE finish_erasure(struct store *store)
+{
+    if (store->backend->slots->shred(store->backend).kind)
+        return FAIL(E_UNAVAILABLE, "the records are removed, but their keys could not be shredded "
+                                   "yet: repeat the erasure");
+    return OK;
+}
+
+err store_commit(struct store *store, const struct commit *commit, struct owner_state *out)
+{
+    struct owner_state state;
+
+    for (size_t i = 0; commit->kind == COMMIT_ASIDE && i < commit->change_count; i++)
+        if (commit->changes[i].key.shelf == 0)
+            return FAIL(E_INVALID, "an aside cannot change shelf 0");
+    TRY(store->backend->records->commit(store->backend, commit, commit->expected_version + 1,
+                                        &state));
+    if (commit->kind == COMMIT_ERASURE)
+        TRY(finish_erasure(store));
+    if (out)
+        *out = state;
+    return OK;
+}
+
+err store_erase_owner(struct store *store, struct owner owner)
+{
+    TRY(store->backend->records->erase_owner(store->backend, owner));
+    return finish_erasure(store);
+}
+
+err store_shred(struct store *store)
+{
+    return store->backend->slots->shred(store->backend);
+}
+
+err store_owners(struct store *store, const struct owner *within, const struct owner *after,
+                 size_t limit, struct owner *out, size_t *count)
+{
+    *count = 0;
+    return store->backend->records->owners(store->backend, within, after, limit, out, count);
+}
+
+err store_due(struct store *store, instant now, size_t limit, struct owner *out, size_t *count)
+{
+    *count = 0;
+    return store->backend->records->due(store->backend, now, limit, out, count);
+}
+
+err store_tenant_bytes(struct store *store, struct owner within, uint64_t *out)
+{
+    return store->backend->records->tenant_bytes(store->backend, within, out);
+}
+
+bool store_is_shared(const struct store *store)
+{
+    return store->backend->shared;
+}
+
+err store_ready(struct store *store)
+{
+    return store->backend->records->ready(store->backend);
+}
+
+uint64_t store_disk_bytes(struct store *store)
+{
+    return store->backend->records->disk_bytes(store->backend);
+}
