@@ -57,3 +57,20 @@ size_t redact_ipv4_at(struct redact_scan *scan, size_t at);
 void redact_phone_at(struct redact_scan *scan, size_t at);
 
 bool redact_luhn(str digits);
+
+/* Sixteen bytes at once, in whatever vector instructions the machine has. A test of them gives all
+ * ones for each byte that passes. */
+typedef uint8_t byte_block __attribute__((vector_size(16)));
+typedef uint64_t block_halves __attribute__((vector_size(16)));
+
+/* Zeros past the end of `text`. */
+static inline byte_block block_at(str text, size_t at)
+{
+    byte_block block = { 0 };
+
+    if (text.len - at >= sizeof block)
+        memcpy(&block, text.ptr + at, sizeof block);
+    else
+        memcpy(&block, text.ptr + at, text.len - at);
+    return block;
+}

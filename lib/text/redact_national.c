@@ -191,6 +191,10 @@ static size_t match_scheme(const struct redact_scan *scan, size_t from, const st
 
 size_t redact_national_id_at(struct redact_scan *scan, size_t at, size_t digits)
 {
+    size_t letter = at - 1 - (byte_at(scan->text, at - 1) == ' ');
+
+    if (digits < 8 && !ascii_letter(byte_at(scan->text, letter)))
+        return 0;
     for (const struct scheme *scheme = schemes; scheme < schemes + COUNT_OF(schemes); scheme++) {
         size_t lead = scheme->lead_letters, end;
 

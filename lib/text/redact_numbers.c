@@ -180,16 +180,26 @@ static size_t number_at(struct redact_scan *scan, size_t at)
     return end;
 }
 
+static size_t next_digit(str text, size_t at)
+{
+    for (; at + sizeof(byte_block) <= text.len; at += sizeof(byte_block)) {
+        block_halves digits = (block_halves)(block_at(text, at) - '0' < 10);
+
+        if (digits[0] | digits[1])
+            break;
+    }
+    while (at < text.len && !ascii_digit(text.ptr[at]))
+        at++;
+    return at;
+}
+
 void redact_find_numbers(struct redact_scan *scan)
 {
     str text = scan->text;
 
-    for (size_t at = 0; at < text.len; at++) {
-        size_t end;
+    for (size_t at = 0; (at = next_digit(text, at)) < text.len;) {
+        size_t end = number_at(scan, at);
 
-        if (!ascii_digit(text.ptr[at]))
-            continue;
-        end = number_at(scan, at);
         at = MAX(at, end);
         while (ascii_digit(byte_at(text, at)))
             at++;

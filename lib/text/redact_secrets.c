@@ -111,23 +111,34 @@ static void find_url_passwords(struct redact_scan *scan)
     }
 }
 
+/* However it lies, a key fills one half of some block, which few words of prose do. */
+static size_t next_long_word(str text, size_t at)
+{
+    for (; at + KEY_MIN_BYTES / 2 <= text.len && text.len >= KEY_MIN_BYTES;
+         at += sizeof(byte_block)) {
+        byte_block c = block_at(text, at);
+        block_halves passed = (block_halves)(((c | 0x20) - 'a' < 26) | (c - '-' <= '9' - '-') |
+                                             (c == '_') | (c == '+'));
+
+        if (passed[0] == UINT64_MAX || passed[1] == UINT64_MAX)
+            return at + (passed[0] == UINT64_MAX ? 0 : sizeof passed[0]);
+    }
+    return text.len;
+}
+
 void redact_find_api_keys(struct redact_scan *scan)
 {
     str text = scan->text;
 
-    /* Reads back from where the shortest key would end, so most bytes of prose are never read. */
-    for (size_t from = 0; from + KEY_MIN_BYTES <= text.len;) {
-        size_t to = from + KEY_MIN_BYTES, at = to;
+    for (size_t at = 0; (at = next_long_word(text, at)) < text.len;) {
+        size_t from = at;
 
-        while (at > from && is_key_byte(text.ptr[at - 1]))
-            at--;
-        if (at == from) {
-            while (is_key_byte(byte_at(text, to)))
-                to++;
-            check_run(scan, from, to);
-            at = to + 1;
-        }
-        from = at;
+        while (is_key_byte(byte_at(text, from - 1)))
+            from--;
+        while (is_key_byte(byte_at(text, at)))
+            at++;
+        if (at - from >= KEY_MIN_BYTES)
+            check_run(scan, from, at);
     }
     find_url_passwords(scan);
 }
@@ -174,6 +185,8 @@ void redact_find_private_keys(struct redact_scan *scan)
 {
     str text = scan->text, begin = STR("-----BEGIN ");
 
+    if (text.len < begin.len + KEY_MIN_BYTES || !memchr(text.ptr, '-', text.len))
+        return;
     for (size_t from = find_from(text, 0, begin), next; from < text.len; from = next) {
         size_t body = armour_end(text, from), last, end;
         str block;

@@ -11,7 +11,7 @@
 
 #define GOOD(call) assert_int_equal((call).kind, E_NONE)
 
-static struct arena arena;
+static struct arena scratch;
 static struct tokenizer *tokenizer;
 static struct redactor *redactor;
 
@@ -25,14 +25,14 @@ static struct {
 
 static void start(uint32_t limit_tokens)
 {
-    arena_reset(&arena);
+    arena_reset(&scratch);
     memset(&thread, 0, sizeof thread);
     thread.rules = (struct summary_rules){ tokenizer, redactor, limit_tokens };
 }
 
 static void add(const json_t *message)
 {
-    struct buffer json = { .arena = &arena };
+    struct buffer json = { .arena = &scratch };
     struct summary_source *source = &thread.waiting[thread.count++];
 
     json_write(&json, message);
@@ -42,14 +42,14 @@ static void add(const json_t *message)
 
 static void say(const char *role, const char *text)
 {
-    JSON_IN(&arena);
+    JSON_IN(&scratch);
 
     add(json_pack("{ss ss}", "role", role, "content", text));
 }
 
 static void step(const char *name, const char *arguments, const char *result)
 {
-    JSON_IN(&arena);
+    JSON_IN(&scratch);
 
     add(json_pack("{ss s[{ss s{ss ss}}]}", "role", "assistant", "tool_calls", "id", "c", "function",
                   "name", name, "arguments", arguments));
@@ -62,7 +62,7 @@ static const char *render(void)
     struct counted block;
     uint32_t tokens;
 
-    GOOD(summary_render(&thread.rules, thread.summary, &arena, &block));
+    GOOD(summary_render(&thread.rules, thread.summary, &scratch, &block));
     GOOD(tokenizer_count(tokenizer, block.text, &tokens));
     assert_int_equal(tokens, block.tokens);
     assert_true(tokens <= thread.rules.limit_tokens);
@@ -72,7 +72,7 @@ static const char *render(void)
 
 static const char *fold(void)
 {
-    GOOD(summary_fold(&thread.rules, thread.summary, thread.waiting, thread.count, &arena,
+    GOOD(summary_fold(&thread.rules, thread.summary, thread.waiting, thread.count, &scratch,
                       &thread.summary));
     thread.count = 0;
     return render();
@@ -189,7 +189,7 @@ static void a_line_goes_with_either_of_its_sources(void **state)
         say("user", "Yes");
         step("ship", "{\"to\":\"Lima\"}", "Sent to Lima");
         fold();
-        GOOD(summary_without(thread.summary, is_position, &gone, &arena, &thread.summary));
+        GOOD(summary_without(thread.summary, is_position, &gone, &scratch, &thread.summary));
         assert_says(render(), gone <= 2 ? "Lima" : "Oslo");
         assert_null(strstr(render(), gone <= 2 ? "Oslo" : "Lima"));
     }
@@ -225,7 +225,7 @@ static const char *jumble(unsigned *seed)
         "[{\"id\":1,\"a\":{\"b\":[2,3]}},{\"c\":\"d\"}]",
         "很长很长很长很长很长很长很长很长很长很长",
     };
-    struct buffer text = { .arena = &arena };
+    struct buffer text = { .arena = &scratch };
     str out;
 
     for (int i = rand_r(seed) % (rand_r(seed) % 2 ? 3 : 60); i > 0; i--)
@@ -254,7 +254,7 @@ static void any_messages_fit_any_limit(void **state)
         render();
         if (thread.summary.len)
             assert_int_equal(summary_lines(str_slice(thread.summary, 0, thread.summary.len - 1),
-                                           &arena, &lines, &count)
+                                           &scratch, &lines, &count)
                                  .kind,
                              E_CORRUPT);
     }
@@ -277,7 +277,7 @@ int main(void)
         redactor_new(1U << REDACT_CARD, NULL, 0, &redactor).kind)
         return 1;
     failed = cmocka_run_group_tests(tests, NULL, NULL);
-    arena_release(&arena);
+    arena_release(&scratch);
     redactor_free(redactor);
     tokenizer_close(tokenizer);
     return failed;
