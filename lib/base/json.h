@@ -18,9 +18,9 @@ enum { JSON_DEPTH_LIMIT = 128 };
 struct arena *json_bind(struct arena *arena);
 void json_rebind(struct arena **previous);
 
-/* Binds `arena` until the end of the enclosing block. */
-#define JSON_IN(arena) \
-    __attribute__((cleanup(json_rebind), unused)) struct arena *json_outer_ = json_bind(arena)
+/* Binds an arena until the end of the enclosing block. */
+#define JSON_IN(bound) \
+    __attribute__((cleanup(json_rebind), unused)) struct arena *json_outer_ = json_bind(bound)
 
 /* Parses any value into `arena`. NULs in strings are text; a repeated key is refused. A failure
  * names its cause, and its byte in the fault's `offset`. */
