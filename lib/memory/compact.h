@@ -1,0 +1,14 @@
+/* lib/memory/compact.h - A call's summary: folding what its window let go, and rendering it. */
+#pragma once
+
+#include "lib/memory/call.h"
+
+/* Folds the messages that the thread's window holds and the prompt's does not into `call->summary`.
+ */
+FALLIBLE compact_fold(struct call *call);
+
+/* Sets `call->summary_block`. */
+FALLIBLE compact_render(struct call *call, uint32_t limit_tokens);
+
+/* Frees the rendered forms of those same messages. */
+void compact_release(struct call *call);

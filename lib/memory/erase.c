@@ -1,0 +1,216 @@
+#include "lib/memory/erase.h"
+
+#include "lib/base/fault.h"
+#include "lib/memory/caseless.h"
+#include "lib/memory/forget.h"
+#include "lib/memory/match.h"
+#include "lib/memory/prune.h"
+#include "lib/memory/tail.h"
+
+enum { OWNERS_AT_ONCE = 256 };
+
+struct erase_call {
+    const struct erasure *erasure;
+    struct receipt *receipt;
+};
+
+static FALLIBLE mark_thread(struct visit *visit, const struct thread *thread)
+{
+    if (!thread)
+        return FAIL(E_MISSING, "no such thread");
+    for (struct item *item = visit->user->first; item; item = item->next)
+        if (item->thread == thread)
+            TRY(forget_item(visit, item));
+    return OK;
+}
+
+struct tail_search {
+    str needle;
+    struct arena *arena;
+    bool found;
+};
+
+static FALLIBLE search_input(void *context, str *text)
+{
+    struct tail_search *search = context;
+
+    return search->found ? OK : match_text(&search->needle, *text, search->arena, &search->found);
+}
+
+/* A turn's documents, sections and query are stored with it, and are no items of their own. */
+static FALLIBLE clear_matching_tails(struct visit *visit, struct thread *thread, str needle,
+                                     bool *found)
+{
+    SCRATCH(scratch);
+    struct tail_search search = { .needle = needle, .arena = &scratch };
+    struct reader kept = { .rest = thread->kept_tails };
+    struct tail tail;
+
+    TRY(tail_decode(thread->tail, &scratch, &tail));
+    TRY(tail_each_input(&tail, &scratch, search_input, &search));
+    for (struct kept_entry entry; kept_entry_next(&kept, &entry);)
+        TRY(search_input(&search, &entry.kept.tail.text));
+    if (!search.found)
+        return OK;
+    *found = thread->thread_unsaved = thread->turn_unsaved = true;
+    thread_unset(thread, &thread->tail);
+    thread_unset(thread, &thread->kept_tails);
+    window_disturb(&thread->progress.window, DISTURBED_ERASURE);
+
+    /* Only removals are journalled. A restore that replays this one rewinds the thread. */
+    return visit_change(visit, CHANGE_REMOVE, (struct record_key){ 0, thread_turn_number(thread) },
+                        (str){ 0 });
+}
+
+static FALLIBLE mark_containing(struct visit *visit, str text, bool *found)
+{
+    struct user *user = visit->user;
+    size_t lines;
+    str needle;
+
+    TRY(caseless(text, visit->arena, &needle));
+    if (!needle.len)
+        return fault_in(FAIL(E_INVALID, "blank text would match everything"), "containing");
+    for (struct item *item = user->first; item; item = item->next) {
+        bool matches;
+
+        TRY(match_item(needle, item, &matches));
+        if (matches)
+            TRY(forget_item(visit, item));
+    }
+    visit->altered = true;
+    for (size_t i = 0; i < user->thread_count; i++) {
+        TRY(clear_matching_tails(visit, user->threads[i], needle, found));
+        TRY(prune_summary_matching(user->threads[i], match_text, &needle, &lines));
+        *found |= lines;
+    }
+    return OK;
+}
+
+static FALLIBLE mark(struct visit *visit, const struct erase_call *call, struct thread *thread)
+{
+    str subject = call->erasure->subject;
+    struct item *item;
+
+    switch (call->erasure->kind) {
+    case ERASE_FACT:
+        item = user_fact(visit->user, subject);
+        return item ? forget_item(visit, item) : FAIL(E_MISSING, "no such fact");
+    case ERASE_MESSAGE:
+        item = user_message(visit->user, thread, subject);
+        return item ? forget_item(visit, item) : FAIL(E_MISSING, "no such message");
+    case ERASE_THREAD:
+        return mark_thread(visit, thread);
+    default:
+        return mark_containing(visit, subject, &call->receipt->found);
+    }
+}
+
+static void count_item(const struct item *item, struct erasure_counts *counts)
+{
+    counts->facts += item_is_fact(item);
+    counts->messages += !item_is_fact(item);
+}
+
+static FALLIBLE erase_within_user(struct visit *visit, void *context)
+{
+    const struct erase_call *call = context;
+    struct receipt *receipt = call->receipt;
+    struct thread *thread = user_thread(visit->user, visit->scope->thread);
+    bool whole_thread = call->erasure->kind == ERASE_THREAD;
+
+    visit->kind = COMMIT_ERASURE;
+    visit->dry_run = call->erasure->dry_run;
+    receipt->found = whole_thread;
+    receipt->counts = (struct erasure_counts){ .threads = whole_thread };
+    TRY(mark(visit, call, thread));
+    if (call->erasure->kind != ERASE_FACT)
+        TRY(forget_sourced_facts(visit, whole_thread ? thread : NULL));
+    for (size_t i = 0; i < visit->doomed_count; i++)
+        count_item(visit->doomed[i], &receipt->counts);
+    receipt->found |= visit->doomed_count;
+    TRY(forget_settle(visit, DISTURBED_ERASURE));
+
+    /* A head holds the callers' own system texts and sections, which may be what is erased. */
+    head_cache_clear(&visit->user->heads);
+    return whole_thread ? forget_thread(visit, thread) : OK;
+}
+
+static FALLIBLE count_record(void *context, struct record_key key, str record)
+{
+    struct erasure_counts *counts = context;
+    uint64_t kind = codec_get_uint(&(struct reader){ .rest = record });
+
+    counts->users += kind == RECORD_USER && key.number == USER_RECORD_NUMBER;
+    counts->threads += kind == RECORD_THREAD;
+    counts->messages += kind == RECORD_MESSAGE;
+    counts->facts += kind == RECORD_FACT;
+    return OK;
+}
+
+static FALLIBLE erase_held_owner(struct store *store, struct resident *resident, bool is_user,
+                                 const struct erase_call *call)
+{
+    struct receipt *receipt = call->receipt;
+    struct erasure_counts unused = { 0 };
+    uint64_t users = receipt->counts.users;
+    struct owner_state state;
+
+    /* Damage cuts the counting short, but never the erasure. */
+    err counted = store_load(store, resident->owner, 0, count_record,
+                             is_user ? &receipt->counts : &unused, &state);
+    if (counted.kind != E_CORRUPT)
+        TRY(counted);
+    receipt->found |= counted.kind || receipt->counts.users > users || (!is_user && state.bytes);
+    if (call->erasure->dry_run)
+        return OK;
+    user_clear(&resident->user);
+    return store_erase_owner(store, resident->owner);
+}
+
+/* Under the owner's lock, so that a call in flight ends wholly before it or starts wholly after. */
+static FALLIBLE erase_owner(struct memory *memory, struct owner owner, bool is_user,
+                            const struct erase_call *call)
+{
+    struct resident *resident;
+
+    TRY(working_set_acquire(&memory->working_set, owner, &resident));
+
+    err failure = erase_held_owner(memory->store, resident, is_user, call);
+    working_set_release(&memory->working_set, resident, SIZE_MAX);
+    return failure;
+}
+
+static FALLIBLE erase_tenant(const struct scope *scope, const struct erase_call *call)
+{
+    struct store *store = scope->memory->store;
+    struct owner tenant = store_tenant_owner(store, scope->tenant), owners[OWNERS_AT_ONCE], last;
+    const struct owner *after = NULL;
+    size_t count;
+
+    do {
+        TRY(store_owners(store, &tenant, after, COUNT_OF(owners), owners, &count));
+        for (size_t i = 0; i < count; i++) {
+            last = owners[i];
+            TRY(erase_owner(scope->memory, last, memcmp(&last, &tenant, sizeof last) != 0, call));
+        }
+        after = &last;
+    } while (count == COUNT_OF(owners));
+    return OK;
+}
+
+err memory_erase(const struct scope *scope, const struct erasure *erasure, struct receipt *out)
+{
+    struct erase_call call = { erasure, out };
+    struct memory *memory = scope->memory;
+
+    *out = (struct receipt){ .kind = erasure->kind, .reference = erasure->reference };
+    if (erasure->kind == ERASE_TENANT)
+        TRY(erase_tenant(scope, &call));
+    else if (erasure->kind == ERASE_USER)
+        TRY(erase_owner(memory, store_user_owner(memory->store, scope->tenant, scope->user), true,
+                        &call));
+    else
+        TRY(visit_user(scope, erase_within_user, &call));
+    return erasure->dry_run ? OK : receipt_store(scope, out);
+}

@@ -1,0 +1,20 @@
+/* lib/memory/erase.h - Erasure on request.
+ *
+ * When one returns OK, what it names and all that was derived from that is gone from memory, and
+ * unreadable on disk even with the master key. It reaches expired items that are not yet shredded.
+ */
+#pragma once
+
+#include "lib/memory/receipt.h"
+
+struct erasure {
+    enum erasure_kind kind;
+    str subject;   /* a fact's or message's id, or the text to look for */
+    str reference; /* the caller's ticket; may be absent */
+    bool dry_run;  /* counts, and neither erases nor stores a receipt */
+};
+
+/* E_MISSING for a fact, message or thread that is not held. For the other kinds that is a receipt
+ * without `found`. */
+FALLIBLE memory_erase(const struct scope *scope, const struct erasure *erasure,
+                      struct receipt *out);

@@ -1,0 +1,11 @@
+/* lib/memory/mask.h - Redacts what a caller gave for a turn, once it is past `redact_after`. */
+#pragma once
+
+#include "lib/memory/tail.h"
+#include "lib/memory/visit.h"
+
+/* Masks the tail's query, sections and documents, and says whether any needed it. */
+FALLIBLE mask_tail(const struct visit *visit, struct tail *tail, bool *changed);
+
+/* The same for a thread's stored tails, which it marks as unsaved. */
+FALLIBLE mask_stored_tails(const struct visit *visit, struct thread *thread);

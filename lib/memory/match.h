@@ -1,0 +1,13 @@
+/* lib/memory/match.h - Whether stored data holds a text, in any case and spacing.
+ *
+ * `needle` is caseless already. The names of JSON members, the ids that providers make, and base64
+ * are not searched: a short text would match them by chance.
+ */
+#pragma once
+
+#include "lib/memory/item.h"
+
+/* `needle` points to a str. */
+FALLIBLE match_text(const void *needle, str text, struct arena *arena, bool *matches);
+
+FALLIBLE match_item(str needle, const struct item *item, bool *matches);

@@ -1,0 +1,69 @@
+#include "lib/memory/state.h"
+
+#include <stdlib.h>
+
+err memory_open(struct store *store, const struct models *models, const struct settings *settings,
+                struct memory **out)
+{
+    struct memory *memory;
+
+    NEED(memory = calloc(1, sizeof *memory));
+    memory->store = store;
+    memory->models = models;
+    memory->settings = settings_hold(settings);
+    pthread_mutex_init(&memory->settings_lock, NULL);
+    pthread_mutex_init(&memory->receipts_lock, NULL);
+    pthread_mutex_init(&memory->working_set.lock, NULL);
+
+    /* The retention in force is on record before anything is stored under it. */
+    err failure = sweeper_start(memory, settings);
+    if (failure.kind)
+        memory_close(memory);
+    else
+        *out = memory;
+    return failure;
+}
+
+void memory_close(struct memory *memory)
+{
+    working_set_clear(&memory->working_set);
+    sweeper_stop(&memory->sweeper);
+    settings_release(memory->settings);
+    free(memory);
+}
+
+void memory_reload(struct memory *memory, const struct settings *settings)
+{
+    pthread_mutex_lock(&memory->settings_lock);
+    const struct settings *old = memory->settings;
+    memory->settings = settings_hold(settings);
+    pthread_mutex_unlock(&memory->settings_lock);
+    settings_release(old);
+}
+
+const struct settings *memory_settings(struct memory *memory)
+{
+    pthread_mutex_lock(&memory->settings_lock);
+    const struct settings *settings = settings_hold(memory->settings);
+    pthread_mutex_unlock(&memory->settings_lock);
+    return settings;
+}
+
+bool memory_tick(struct memory *memory)
+{
+    const struct settings *settings = memory_settings(memory);
+    bool more = sweeper_run(memory, settings);
+
+    settings_release(settings);
+    return more;
+}
+
+struct memory_load memory_load(struct memory *memory)
+{
+    struct working_set *set = &memory->working_set;
+
+    pthread_mutex_lock(&set->lock);
+    struct memory_load load = { set->residents.count, set->bytes };
+    pthread_mutex_unlock(&set->lock);
+    return load;
+}

@@ -1,0 +1,37 @@
+/* lib/memory/memory.h - What is kept for each (tenant, user, thread).
+ *
+ * Isolation:  a call sees only the scope that it is given.
+ * Durability: a write that returns OK is on disk, whole. One that fails left nothing behind, and
+ *             nobody reads a write before it is durable.
+ * Ownership:  inputs are borrowed for the call; outputs live in the scope's arena.
+ * Threads:    any thread may call; one user's calls take turns.
+ *
+ * The calls themselves are in append.h, context.h, facts.h, search.h, view.h and erase.h.
+ */
+#pragma once
+
+#include "lib/memory/models.h"
+#include "lib/memory/scope.h"
+#include "lib/memory/settings.h"
+#include "lib/store/store.h"
+
+/* Borrows the store and the models until memory_close, and takes its own hold on the settings. */
+FALLIBLE memory_open(struct store *store, const struct models *models,
+                     const struct settings *settings, struct memory **out);
+void memory_close(struct memory *memory);
+
+void memory_reload(struct memory *memory, const struct settings *settings);
+
+/* The caller releases them. */
+const struct settings *memory_settings(struct memory *memory);
+
+/* Does some of the background work that is due, and says whether more is waiting. One thread calls
+ * it, about once a second. */
+bool memory_tick(struct memory *memory);
+
+struct memory_load {
+    uint64_t users, bytes;
+};
+
+/* What the working set holds now. */
+struct memory_load memory_load(struct memory *memory);

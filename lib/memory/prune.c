@@ -1,0 +1,174 @@
+#include "lib/memory/prune.h"
+
+#include "lib/memory/tail.h"
+#include "lib/summary/summary.h"
+
+static bool message_is_gone(void *thread, uint64_t position)
+{
+    return !thread_message_at(thread, position);
+}
+
+static FALLIBLE drop_summary_lines(struct thread *thread, bool (*gone)(void *, uint64_t),
+                                   void *context, struct arena *arena)
+{
+    str summary;
+
+    thread_forget_memos(thread);
+    if (!thread->summary.len)
+        return OK;
+    TRY(summary_without(thread->summary, gone, context, arena, &summary));
+    thread->thread_unsaved |= summary.ptr != thread->summary.ptr;
+    return thread_set(thread, &thread->summary, summary);
+}
+
+static FALLIBLE prune_pins(const struct user *user, struct thread *thread, struct arena *arena,
+                           bool *changed)
+{
+    struct buffer pins = { .arena = arena };
+    str kept;
+
+    if (references_hold(user, thread->pins))
+        return OK;
+    for (struct reader in = { .rest = thread->pins }; in.rest.len;) {
+        const struct item *fact = reference_next(user, &in);
+
+        if (fact)
+            reference_write(&pins, fact);
+    }
+    TRY(buffer_finish(&pins, &kept));
+    *changed = thread->thread_unsaved = true;
+    return thread_set(thread, &thread->pins, kept);
+}
+
+/* They are there to keep a prefix whole, so once one must go the others have no use. */
+static void prune_kept_tails(const struct user *user, struct thread *thread, bool *changed)
+{
+    struct reader in = { .rest = thread->kept_tails };
+
+    for (struct kept_entry entry; kept_entry_next(&in, &entry);) {
+        if (references_hold(user, entry.references) &&
+            thread_message_at(thread, entry.kept.question_position))
+            continue;
+        thread_unset(thread, &thread->kept_tails);
+        *changed = thread->thread_unsaved = true;
+        return;
+    }
+}
+
+static FALLIBLE prune_tail(const struct user *user, struct thread *thread, struct arena *arena,
+                           bool *changed)
+{
+    struct buffer record = { .arena = arena };
+    struct tail tail;
+    bool stale = false;
+    str bytes;
+
+    if (!thread->tail.len)
+        return OK;
+    TRY(tail_decode(thread->tail, arena, &tail));
+    for (enum tail_slot slot = 0; slot < TAIL_SLOTS; slot++) {
+        if (!references_hold(user, tail.blocks[slot].references)) {
+            tail.blocks[slot] = (struct tail_block){ 0 };
+            stale = true;
+        }
+    }
+    if (thread_message_at(thread, tail.question_position)) {
+        if (!stale)
+            return OK;
+        tail_encode(&tail, &record);
+    }
+    TRY(buffer_finish(&record, &bytes));
+    *changed = thread->turn_unsaved = true;
+    return thread_set(thread, &thread->tail, bytes);
+}
+
+err prune_user(struct user *user, enum disturbance why)
+{
+    SCRATCH(scratch);
+
+    user_drop_hidden(user);
+    for (size_t i = 0; i < user->thread_count; i++) {
+        struct thread *thread = user->threads[i];
+        bool changed = thread->lost_messages;
+
+        if (thread->lost_messages)
+            TRY(drop_summary_lines(thread, message_is_gone, thread, &scratch));
+        thread->lost_messages = false;
+        TRY(prune_pins(user, thread, &scratch, &changed));
+        prune_kept_tails(user, thread, &changed);
+        TRY(prune_tail(user, thread, &scratch, &changed));
+        if (changed && why != DISTURBED_NOT)
+            window_disturb(&thread->progress.window, why);
+        arena_reset(&scratch);
+    }
+    return OK;
+}
+
+struct positions {
+    uint64_t *items;
+    size_t count, capacity;
+};
+
+static bool is_listed(void *context, uint64_t position)
+{
+    const struct positions *positions = context;
+
+    for (size_t i = 0; i < positions->count; i++)
+        if (positions->items[i] == position)
+            return true;
+    return false;
+}
+
+err prune_summary_matching(struct thread *thread, text_test test, const void *context,
+                           size_t *dropped)
+{
+    struct positions sources = { 0 };
+    struct summary_line *lines;
+    size_t count;
+    SCRATCH(scratch);
+
+    TRY(summary_lines(thread->summary, &scratch, &lines, &count));
+    for (size_t i = 0; i < count; i++) {
+        bool matches;
+
+        TRY(test(context, lines[i].text, &scratch, &matches));
+        if (!matches || !lines[i].source_count)
+            continue;
+        TRY(arena_reserve(&scratch, &sources.items, &sources.capacity, sources.count + 1,
+                          sizeof *sources.items));
+        sources.items[sources.count++] = lines[i].sources[0];
+    }
+    *dropped = sources.count;
+    return drop_summary_lines(thread, is_listed, &sources, &scratch);
+}
+
+static FALLIBLE needs_masking(const void *redactor, str text, struct arena *arena, bool *matches)
+{
+    str masked;
+
+    TRY(redact_text(redactor, text, arena, &masked, NULL));
+    *matches = masked.ptr != text.ptr;
+    return OK;
+}
+
+err prune_after_load(struct visit *visit)
+{
+    const struct redactor *redactor = visit->tenant->redactor;
+    struct user *user = visit->user;
+
+    for (size_t i = 0; i < user->thread_count; i++) {
+        struct thread *thread = user->threads[i];
+        size_t dropped;
+
+        /* Without its turn record, nothing says which messages the summary stands for. */
+        if (!thread->turn_loaded && (thread->summary.len || thread->kept_tails.len))
+            thread_rewind(thread);
+        if (thread->summary.len && thread->summary_redactor != redactor_fingerprint(redactor)) {
+            TRY(prune_summary_matching(thread, needs_masking, redactor, &dropped));
+            thread->summary_redactor = redactor_fingerprint(redactor);
+            thread->thread_unsaved = true;
+        }
+        thread->lost_messages = thread->summary.len;
+    }
+    return prune_user(user, DISTURBED_NOT);
+}

@@ -1,0 +1,110 @@
+#include "lib/memory/search.h"
+
+#include "lib/base/fault.h"
+#include "lib/base/json.h"
+#include "lib/memory/visit.h"
+
+bool search_sees(const struct item *item, const struct thread *thread, enum recall_scope scope)
+{
+    return !item->thread || item->thread == thread || (!item_is_fact(item) && scope == SCOPE_USER);
+}
+
+static bool values_equal(const json_t *a, const json_t *b)
+{
+    if (json_is_number(a) && json_is_number(b) && json_typeof(a) != json_typeof(b))
+        return json_number_value(a) == json_number_value(b);
+    return json_equal(a, b);
+}
+
+err search_has_metadata(const struct item *fact, json_t *wanted, bool *has)
+{
+    SCRATCH(scratch);
+    json_t *metadata, *value;
+    const char *key;
+
+    *has = !json_object_size(wanted);
+    if (*has || !fact->metadata.len)
+        return OK;
+    TRY(json_parse(fact->metadata, &scratch, &metadata));
+    json_object_foreach(wanted, key, value)
+        if (!values_equal(json_object_get(metadata, key), value))
+            return OK;
+    *has = true;
+    return OK;
+}
+
+struct search_call {
+    const struct search *search;
+    struct search_output *out;
+    const struct thread *thread;
+    enum recall_scope scope;
+    err failure;
+};
+
+static bool allows(void *context, const struct recall_item *recall)
+{
+    struct search_call *call = context;
+    const struct item *item = item_of_recall(recall);
+    bool has = search_sees(item, call->thread, call->scope);
+
+    if (has && call->search->metadata && !call->failure.kind)
+        call->failure = search_has_metadata(item, call->search->metadata, &has);
+    return has;
+}
+
+static FALLIBLE copy_result(const struct recall_hit *hit, struct arena *arena,
+                            struct search_result *out)
+{
+    const struct item *item = item_of_recall(hit->item);
+
+    *out = (struct search_result){ .is_fact = item_is_fact(item),
+                                   .score = hit->score,
+                                   .created_at = item->recall.created_at };
+    TRY(arena_copy(arena, item->recall.id, &out->id));
+    TRY(arena_copy(arena, item->recall.thread_name, &out->thread));
+    TRY(arena_copy(arena, item->metadata, &out->metadata));
+    return arena_copy(arena, hit->excerpt, &out->text);
+}
+
+static FALLIBLE search_work(struct visit *visit, void *context)
+{
+    struct search_call *call = context;
+    const struct search *search = call->search;
+    const struct models *models = visit->memory->models;
+    struct search_output *out = call->out;
+    const struct profile *profile;
+    struct recall_hits found;
+
+    TRY(fault_in(settings_profile(visit->settings, visit->tenant, search->profile, &profile),
+                 "profile"));
+    call->thread = user_thread(visit->user, visit->scope->thread);
+    call->scope = visit->scope->thread.ptr ? profile->recall_scope : SCOPE_USER;
+
+    uint32_t max_tokens = search->max_tokens
+                              ? search->max_tokens
+                              : ceiling_tokens(profile->recall, profile->budget_tokens);
+    struct recall_query query = {
+        .text = search->query,
+        .now = visit->now,
+        .half_life = visit->tenant->retention.half_life,
+        .limit =
+            search->limits_block ? search->limit : MAX(search->limit, search_most_hits(max_tokens)),
+        .allows = allows,
+        .context = call,
+    };
+
+    TRY(user_index(visit->user, &models->recall, UINT64_MAX));
+    TRY(recall_search(visit->user->index, &query, visit->arena, &found));
+    TRY(call->failure);
+    out->count = MIN(found.count, search->limit);
+    NEED(out->results = arena_alloc(visit->arena, out->count, sizeof *out->results));
+    for (size_t i = 0; i < out->count; i++)
+        TRY(copy_result(&found.hits[i], visit->arena, &out->results[i]));
+    return recall_pack(&found, models->tokenizers[profile->encoding], max_tokens, visit->arena,
+                       NULL, &out->block);
+}
+
+err memory_search(const struct scope *scope, const struct search *search, struct search_output *out)
+{
+    return visit_user(scope, search_work, &(struct search_call){ .search = search, .out = out });
+}

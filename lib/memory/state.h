@@ -1,0 +1,18 @@
+/* lib/memory/state.h - What the files of lib/memory share. */
+#pragma once
+
+#include "lib/memory/memory.h"
+#include "lib/memory/sweeper.h"
+#include "lib/memory/working_set.h"
+
+struct memory {
+    struct store *store;
+    const struct models *models;
+
+    pthread_mutex_t settings_lock;
+    const struct settings *settings;
+
+    pthread_mutex_t receipts_lock;
+    struct working_set working_set;
+    struct sweeper sweeper;
+};
