@@ -1,0 +1,109 @@
+/* api/erasures.c - Every erasure, and the receipts. */
+#include "api/paging.h"
+#include "lib/memory/erase.h"
+
+#define ERASING "?dry_run&reference"
+
+static FALLIBLE erase(struct request *req, struct erasure erasure)
+{
+    struct buffer answer = { .arena = req->arena };
+    struct receipt receipt;
+    bool dry_run = false;
+
+    TRY(request_query_bool(req, "dry_run", &dry_run));
+    TRY(request_query_name(req, "reference", &erasure.reference));
+    erasure.dry_run |= dry_run;
+    TRY(memory_erase(&req->scope, &erasure, &receipt));
+    receipt_write(&receipt, &answer);
+    return reply_buffer(req, 200, &answer);
+}
+
+/* A path that lost its end to an unset variable must not erase all that is above it. A dry run can
+ * do no such harm. */
+static FALLIBLE erase_confirmed(struct request *req, enum erasure_kind kind, str name)
+{
+    str confirm = request_query(req, "confirm");
+    bool dry_run = false;
+
+    TRY(request_query_bool(req, "dry_run", &dry_run));
+    if (!str_equal(confirm, name) && (confirm.ptr || !dry_run))
+        return fault_in(
+            FAIL(E_INVALID, "repeat the name in the path as ?confirm=, percent-encoded"),
+            "confirm");
+    return erase(req, (struct erasure){ .kind = kind });
+}
+
+static FALLIBLE erase_tenant(struct request *req)
+{
+    return erase_confirmed(req, ERASE_TENANT, req->scope.tenant);
+}
+
+static FALLIBLE erase_user(struct request *req)
+{
+    return erase_confirmed(req, ERASE_USER, req->scope.user);
+}
+
+static FALLIBLE erase_thread(struct request *req)
+{
+    return erase(req, (struct erasure){ .kind = ERASE_THREAD });
+}
+
+static FALLIBLE erase_message(struct request *req)
+{
+    return erase(req,
+                 (struct erasure){ .kind = ERASE_MESSAGE, .subject = request_param(req, "id") });
+}
+
+static FALLIBLE erase_fact(struct request *req)
+{
+    return erase(req, (struct erasure){ .kind = ERASE_FACT, .subject = request_param(req, "id") });
+}
+
+static FALLIBLE erase_containing(struct request *req)
+{
+    struct erasure erasure = { .kind = ERASE_CONTAINING };
+    struct fields body;
+
+    TRY(request_fields(req, "containing! reference dry_run", &body));
+    TRY(field_str(&body, "containing", &erasure.subject));
+    TRY(field_name(&body, "reference", &erasure.reference));
+    TRY(field_bool(&body, "dry_run", &erasure.dry_run));
+    return erase(req, erasure);
+}
+
+static FALLIBLE list_receipts(struct request *req)
+{
+    struct buffer answer = { .arena = req->arena };
+    struct view_page page;
+
+    req->scope.tenant = req->token_tenant;
+    TRY(request_view_page(req, &page));
+    TRY(memory_view_receipts(&req->scope, page, &answer));
+    return reply_buffer(req, 200, &answer);
+}
+
+static FALLIBLE get_receipt(struct request *req)
+{
+    struct buffer answer = { .arena = req->arena };
+    uint64_t id;
+
+    req->scope.tenant = req->token_tenant;
+    if (page_number((struct page){ .cursor = request_param(req, "id") }, &id).kind) {
+        fault_clear();
+        return FAIL(E_MISSING, "no such receipt");
+    }
+    TRY(memory_view_receipt(&req->scope, id, &answer));
+    return reply_buffer(req, 200, &answer);
+}
+
+const struct route erasure_routes[] = {
+    { "DELETE", TENANT_PATH ERASING "&confirm", MAY_PRIVACY, erase_tenant },
+    { "DELETE", USER_PATH ERASING "&confirm", MAY_PRIVACY, erase_user },
+    { "POST", USER_PATH "/erase" ERASING, MAY_PRIVACY, erase_containing },
+    { "DELETE", THREAD_PATH ERASING, MAY_AGENT | MAY_PRIVACY, erase_thread },
+    { "DELETE", THREAD_PATH "/messages/{id}" ERASING, MAY_AGENT | MAY_PRIVACY, erase_message },
+    { "DELETE", USER_PATH "/facts/{id}" ERASING, MAY_AGENT | MAY_PRIVACY, erase_fact },
+    { "GET", "/v1/erasures" PAGED, MAY_PRIVACY, list_receipts },
+    { "GET", "/v1/erasures/{id}", MAY_PRIVACY, get_receipt },
+    { 0 },
+};

@@ -1,0 +1,168 @@
+#include "api/facts.h"
+
+#include "api/paging.h"
+#include "lib/memory/trace.h"
+
+#define FACT_OPTIONS "key thread pinned ttl created_at sources metadata"
+
+enum { FACT_MOST_BYTES = 65536, METADATA_MOST_BYTES = 16384, MOST_SOURCES = 256 };
+
+static FALLIBLE within(size_t size, size_t limit, const char *field)
+{
+    if (size <= limit)
+        return OK;
+    fault_number("limit", (int64_t)limit);
+    return fault_in(FAIL(E_LIMIT, "it is past the limit for a fact"), "%s", field);
+}
+
+static FALLIBLE read_source(str item, struct arena *arena, void *out)
+{
+    struct fact_source *source = out;
+    struct fields fields;
+
+    TRY(fields_open(item, "thread! message!", arena, &fields));
+    TRY(field_name(&fields, "thread", &source->thread));
+    return field_name(&fields, "message", &source->message);
+}
+
+static FALLIBLE check_metadata(const json_t *metadata)
+{
+    if (metadata && !json_is_object(metadata))
+        return fault_in(FAIL(E_INVALID, "expected a JSON object"), "metadata");
+    return OK;
+}
+
+err field_metadata(const struct fields *fields, json_t **out)
+{
+    *out = NULL;
+    TRY(within(field_span(fields, "metadata").len, METADATA_MOST_BYTES, "metadata"));
+    TRY(field_json(fields, "metadata", out));
+    return check_metadata(*out);
+}
+
+err field_fact(const struct fields *fields, struct fact_input *out)
+{
+    json_t *metadata;
+
+    *out = (struct fact_input){
+        .created_at = NEVER,
+        .metadata = field_span(fields, "metadata"),
+        .ttl_given = field_span(fields, "ttl").ptr,
+        .pinned_given = field_span(fields, "pinned").ptr,
+    };
+    TRY(field_str(fields, "text", &out->text));
+    TRY(within(out->text.len, FACT_MOST_BYTES, "text"));
+    TRY(field_name(fields, "key", &out->key));
+    TRY(field_name(fields, "thread", &out->thread));
+    TRY(field_bool(fields, "pinned", &out->pinned));
+    TRY(field_duration(fields, "ttl", &out->ttl));
+    TRY(field_time(fields, "created_at", &out->created_at));
+    TRY(field_metadata(fields, &metadata));
+    TRY(field_list(fields, "sources", read_source, sizeof *out->sources, &out->sources,
+                   &out->source_count));
+    return within(out->source_count, MOST_SOURCES, "sources");
+}
+
+static FALLIBLE read_fact(str item, struct arena *arena, void *out)
+{
+    struct fields fields;
+
+    TRY(fields_open(item, "text! " FACT_OPTIONS, arena, &fields));
+    return field_fact(&fields, out);
+}
+
+static void write_outcome(const struct fact_outcome *outcome, struct buffer *out)
+{
+    buffer_add(out, STR("{\"id\":"));
+    json_write_str(out, outcome->id);
+    view_text(out, "status", str_from(fact_status_name(outcome->status)));
+    buffer_add(out, STR(",\"redacted\":"));
+    redact_counts_write(&outcome->redacted, out);
+    buffer_add_char(out, '}');
+}
+
+static FALLIBLE add_listed_facts(struct request *req)
+{
+    struct buffer answer = { .arena = req->arena };
+    struct fact_outcome *outcomes;
+    struct fact_input *facts;
+    struct fields body;
+    size_t count;
+
+    TRY(request_fields(req, "facts!", &body));
+    TRY(field_list(&body, "facts", read_fact, sizeof *facts, &facts, &count));
+    NEED(outcomes = arena_alloc(req->arena, count, sizeof *outcomes));
+    TRY(memory_add_facts(&req->scope, facts, count, true, outcomes));
+    buffer_add(&answer, STR("{\"items\":["));
+    for (size_t i = 0; i < count; i++) {
+        if (i)
+            buffer_add_char(&answer, ',');
+        write_outcome(&outcomes[i], &answer);
+    }
+    buffer_add(&answer, STR("]}"));
+    return reply_buffer(req, 200, &answer);
+}
+
+static FALLIBLE add_facts(struct request *req)
+{
+    struct buffer answer = { .arena = req->arena };
+    struct fact_outcome outcome;
+    struct fact_input fact;
+    struct fields body;
+
+    TRY(request_fields(req, "facts text " FACT_OPTIONS, &body));
+    if (field_span(&body, "facts").ptr)
+        return add_listed_facts(req);
+    TRY(request_fields(req, "facts text! " FACT_OPTIONS, &body));
+    TRY(field_fact(&body, &fact));
+    TRY(memory_add_facts(&req->scope, &fact, 1, false, &outcome));
+    write_outcome(&outcome, &answer);
+    return reply_buffer(req, 200, &answer);
+}
+
+static FALLIBLE list_facts(struct request *req)
+{
+    struct buffer answer = { .arena = req->arena };
+    struct fact_filter filter = { .pinned_given = request_query(req, "pinned").ptr };
+    str metadata = request_query(req, "metadata");
+    struct view_page page;
+
+    TRY(request_view_page(req, &page));
+    TRY(request_query_name(req, "thread", &filter.thread));
+    TRY(request_query_name(req, "key", &filter.key));
+    TRY(request_query_bool(req, "pinned", &filter.pinned));
+    if (metadata.ptr)
+        TRY(fault_in(json_parse(metadata, req->arena, &filter.metadata), "metadata"));
+    TRY(check_metadata(filter.metadata));
+    TRY(memory_view_facts(&req->scope, &filter, page, &answer));
+    return reply_buffer(req, 200, &answer);
+}
+
+static FALLIBLE get_fact(struct request *req)
+{
+    struct buffer answer = { .arena = req->arena };
+
+    TRY(memory_view_fact(&req->scope, request_param(req, "id"), &answer));
+    return reply_buffer(req, 200, &answer);
+}
+
+static FALLIBLE edit_fact(struct request *req)
+{
+    struct fact_input changes;
+    struct fields body;
+    str fact;
+
+    TRY(request_fields(req, "text pinned ttl metadata", &body));
+    TRY(field_fact(&body, &changes));
+    TRY(memory_edit_fact(&req->scope, request_param(req, "id"), &changes, &fact));
+    return reply_bytes(req, 200, "application/json", fact);
+}
+
+const struct route fact_routes[] = {
+    { "POST", USER_PATH "/facts", MAY_AGENT, add_facts },
+    { "GET", USER_PATH "/facts" PAGED "&thread&key&pinned&metadata", MAY_AGENT | MAY_PRIVACY,
+      list_facts },
+    { "GET", USER_PATH "/facts/{id}", MAY_AGENT | MAY_PRIVACY, get_fact },
+    { "PATCH", USER_PATH "/facts/{id}", MAY_AGENT, edit_fact },
+    { 0 },
+};

@@ -1,0 +1,11 @@
+/* api/facts.h - Reads a fact as callers write it. */
+#pragma once
+
+#include "api/fields.h"
+#include "lib/memory/facts.h"
+
+/* From whichever of a fact's fields `fields` was opened with. */
+FALLIBLE field_fact(const struct fields *fields, struct fact_input *out);
+
+/* The field `metadata`: a JSON object, or NULL where it is absent. */
+FALLIBLE field_metadata(const struct fields *fields, json_t **out);
