@@ -40,7 +40,7 @@ err field_metadata(const struct fields *fields, json_t **out)
     return check_metadata(*out);
 }
 
-err field_fact(const struct fields *fields, struct fact_input *out)
+static FALLIBLE read_editable(const struct fields *fields, struct fact_input *out)
 {
     json_t *metadata;
 
@@ -52,12 +52,17 @@ err field_fact(const struct fields *fields, struct fact_input *out)
     };
     TRY(field_str(fields, "text", &out->text));
     TRY(within(out->text.len, FACT_MOST_BYTES, "text"));
-    TRY(field_name(fields, "key", &out->key));
-    TRY(field_name(fields, "thread", &out->thread));
     TRY(field_bool(fields, "pinned", &out->pinned));
     TRY(field_duration(fields, "ttl", &out->ttl));
+    return field_metadata(fields, &metadata);
+}
+
+err field_fact(const struct fields *fields, struct fact_input *out)
+{
+    TRY(read_editable(fields, out));
+    TRY(field_name(fields, "key", &out->key));
+    TRY(field_name(fields, "thread", &out->thread));
     TRY(field_time(fields, "created_at", &out->created_at));
-    TRY(field_metadata(fields, &metadata));
     TRY(field_list(fields, "sources", read_source, sizeof *out->sources, &out->sources,
                    &out->source_count));
     return within(out->source_count, MOST_SOURCES, "sources");
@@ -153,7 +158,7 @@ static FALLIBLE edit_fact(struct request *req)
     str fact;
 
     TRY(request_fields(req, "text pinned ttl metadata", &body));
-    TRY(field_fact(&body, &changes));
+    TRY(read_editable(&body, &changes));
     TRY(memory_edit_fact(&req->scope, request_param(req, "id"), &changes, &fact));
     return reply_bytes(req, 200, "application/json", fact);
 }

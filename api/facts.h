@@ -4,7 +4,7 @@
 #include "api/fields.h"
 #include "lib/memory/facts.h"
 
-/* From whichever of a fact's fields `fields` was opened with. */
+/* `fields` was opened with all of a fact's. */
 FALLIBLE field_fact(const struct fields *fields, struct fact_input *out);
 
 /* The field `metadata`: a JSON object, or NULL where it is absent. */
