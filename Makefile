@@ -64,7 +64,7 @@ models:
 run: setup
 	@$(SUBMAKE) all models
 	@$(BUILD)/contextd init
-	@exec $(BUILD)/contextd serve --models $(MODELS) $(ARGS)
+	@exec $(BUILD)/contextd serve --example --models $(MODELS) $(ARGS)
 
 clean:
 	rm -rf $(filter-out $(MODELS) $(VENV),$(wildcard $(BUILD)/*))

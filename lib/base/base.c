@@ -28,3 +28,16 @@ str str_trim(str text)
         to--;
     return str_slice(text, from, to);
 }
+
+bool str_to_uint(str text, uint64_t *out)
+{
+    *out = 0;
+    for (size_t at = 0; at < text.len; at++) {
+        unsigned digit = (unsigned)(text.ptr[at] - '0');
+
+        if (digit > 9 || __builtin_mul_overflow(*out, 10, out) ||
+            __builtin_add_overflow(*out, digit, out))
+            return false;
+    }
+    return text.len > 0;
+}

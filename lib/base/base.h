@@ -50,6 +50,9 @@ bool str_contains(str text, str part);
 /* Without ASCII white space at either end. */
 str str_trim(str text);
 
+/* False unless `text` is decimal digits alone, of a number that fits. */
+bool str_to_uint(str text, uint64_t *out);
+
 /* What is left of `total` after `used`, and 0 where nothing is. */
 static inline uint32_t left_over(uint32_t total, uint32_t used)
 {

@@ -31,10 +31,13 @@ struct names {
     size_t count;
 };
 
+bool names_hold(struct names names, str name);
+
 enum recall_scope { SCOPE_USER, SCOPE_THREAD };
 
 struct profile {
     str name;
+    bool claimed; /* by a tenant, and so closed to those that do not claim it */
     uint32_t budget_tokens;
     enum format format;
     enum encoding encoding;
@@ -79,7 +82,7 @@ struct settings {
     struct intent *intents;
     size_t intent_count;
     struct router *router;           /* NULL without examples */
-    struct tenant_settings *tenants; /* the first has no name, and serves all that are not listed */
+    struct tenant_settings *tenants; /* by name; the first has none, and serves the unlisted */
     size_t tenant_count;
 };
 

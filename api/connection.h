@@ -1,0 +1,48 @@
+/* api/connection.h - What server.c, which accepts connections, shares with connection.c, which
+ * takes each through its requests.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <sys/queue.h>
+
+#include "api/exchange.h"
+#include "api/server.h"
+
+struct server {
+    struct service *service;
+    struct server_options options;
+    struct MHD_Daemon *http;
+    bool tcp;
+    atomic_uint_fast64_t pending_bytes, importing_bytes;
+
+    pthread_mutex_t lock;
+    LIST_HEAD(, connection) connections;
+    size_t connection_count;
+};
+
+struct connection {
+    struct server *server;
+    LIST_ENTRY(connection) link;
+    int socket;
+    bool surplus;               /* it came past the limit, and is only told so */
+    _Atomic(duration) deadline; /* on the monotonic clock; NEVER while a handler runs */
+    atomic_bool busy;
+
+    struct arena arena; /* kept from one request to the next */
+    struct exchange exchange;
+    struct intake {
+        struct buffer bytes;
+        uint64_t limit_bytes, reserved_bytes;
+        atomic_uint_fast64_t *pool; /* where they are reserved */
+        uint64_t pool_bytes;
+        bool unread; /* the reply went ahead of the body */
+    } body;
+};
+
+/* libmicrohttpd's access handler and completion callback. */
+enum MHD_Result connection_step(void *server, struct MHD_Connection *http, const char *url,
+                                const char *method, const char *version, const char *upload,
+                                size_t *upload_size, void **state);
+void connection_end_request(void *server, struct MHD_Connection *http, void **state,
+                            enum MHD_RequestTerminationCode how);

@@ -1,0 +1,70 @@
+#include "api/service.h"
+
+#include <pthread.h>
+
+#include "api/embed.h"
+#include "api/exchange.h"
+#include "api/metrics.h"
+#include "api/version.h"
+#include "lib/store/store.h"
+
+EMBED(openapi_json, BUILD_DIR "/openapi.json")
+
+static pthread_mutex_t settings_lock = PTHREAD_MUTEX_INITIALIZER;
+
+const struct settings *service_settings(struct service *service)
+{
+    pthread_mutex_lock(&settings_lock);
+    const struct settings *held = settings_hold(service->settings);
+    pthread_mutex_unlock(&settings_lock);
+    return held;
+}
+
+void service_reload(struct service *service, const struct settings *settings)
+{
+    pthread_mutex_lock(&settings_lock);
+    const struct settings *old = service->settings;
+    service->settings = settings;
+    pthread_mutex_unlock(&settings_lock);
+    if (old)
+        settings_release(old);
+}
+
+static FALLIBLE get_health(struct request *req)
+{
+    return reply_bytes(req, 200, JSON_TYPE,
+                       STR("{\"status\":\"ok\",\"version\":\"" CONTEXTD_VERSION "\"}"));
+}
+
+static FALLIBLE get_readiness(struct request *req)
+{
+    if (exchange_of(req)->service->draining)
+        return DRAINING;
+    TRY(store_ready(req->store));
+    return reply_bytes(req, 200, JSON_TYPE, STR("{\"status\":\"ready\"}"));
+}
+
+static FALLIBLE get_metrics(struct request *req)
+{
+    struct buffer out = { .arena = req->arena };
+    str text;
+
+    metrics_set(METRIC_STORE_BYTES, (int64_t)store_disk_bytes(req->store));
+    metrics_set(METRIC_WORKING_SET_LIMIT_BYTES, (int64_t)req->settings->working_set_bytes);
+    metrics_write(&out);
+    TRY(buffer_finish(&out, &text));
+    return reply_bytes(req, 200, "text/plain; version=0.0.4; charset=utf-8", text);
+}
+
+static FALLIBLE get_openapi(struct request *req)
+{
+    return reply_bytes(req, 200, JSON_TYPE, openapi_json());
+}
+
+const struct route service_routes[] = {
+    { "GET", "/healthz", PUBLIC | MONITORING, get_health },
+    { "GET", "/readyz", PUBLIC | MONITORING, get_readiness },
+    { "GET", "/metrics", PUBLIC | MONITORING, get_metrics },
+    { "GET", "/openapi.json", PUBLIC, get_openapi },
+    { 0 },
+};

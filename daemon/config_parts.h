@@ -1,0 +1,17 @@
+/* daemon/config_parts.h - Each reads some sections of the config into a settings snapshot. */
+#pragma once
+
+#include "daemon/config.h"
+#include "daemon/values.h"
+
+/* [profile.NAME] */
+FALLIBLE config_read_profiles(struct ini *ini, struct settings *settings);
+
+/* [limits], [retention], [redaction] and [tenant.NAME]; after the profiles. */
+FALLIBLE config_read_tenants(struct ini *ini, struct settings *settings);
+
+/* [intent.NAME] */
+FALLIBLE config_read_intents(struct config *config, struct settings *settings);
+
+/* The NAME of a section such as [profile.NAME], checked, and copied into the settings. */
+FALLIBLE config_section_name(struct ini *ini, const struct ini_section *section, str *out);

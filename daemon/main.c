@@ -1,0 +1,124 @@
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "api/version.h"
+#include "daemon/command.h"
+#include "daemon/complain.h"
+#include "daemon/nearest.h"
+
+enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
+
+static const struct command commands[] = {
+    { "init", "", "Write master.key and admin.token where they are missing", command_init },
+    { "serve", "[--example]", "Serve the API until SIGTERM; SIGHUP reloads", command_serve },
+    { "check", "", "Validate the config and print the settings in force", command_check },
+    { "probe", "[--live]", "Succeed if the running daemon is ready, or alive", command_probe },
+    { "token create", "ROLE [--tenant NAME] [--name LABEL]",
+      "Issue a token for the role agent, privacy or admin", command_token_create },
+    { "token list", "", "List the issued tokens", command_token_list },
+    { "token revoke", "ID", "Revoke a token", command_token_revoke },
+};
+
+static void print_help(FILE *out)
+{
+    (void)fprintf(out, "contextd keeps an LLM agent's memory, and assembles its prompts.\n\n"
+                       "Usage: contextd COMMAND [OPTION]...\n\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        (void)fprintf(out, "  %s%s%s\n      %s\n", commands[i].name, *commands[i].usage ? " " : "",
+                      commands[i].usage, commands[i].summary);
+    (void)fprintf(out, "\nEvery command takes --help, and:\n  " COMMON_OPTIONS
+                       "\n\nSee contextd(8). --version prints the version.\n");
+}
+
+/* How many of `words` spell the name, or 0. */
+static size_t name_length(const char *name, char **words)
+{
+    size_t count = 0;
+
+    for (; *name; count++) {
+        size_t len = strcspn(name, " ");
+
+        if (!str_equal((str){ name, len }, str_from(words[count])))
+            return 0;
+        name += len + (name[len] == ' ');
+    }
+    return count;
+}
+
+static bool asks_for_help(char **words)
+{
+    for (; *words; words++)
+        if (strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0)
+            return true;
+    return false;
+}
+
+/* A core dump or a debugger would carry off the keys and the users' text. LeakSanitizer has to
+ * attach as one does. */
+static void keep_memory_private(void)
+{
+    setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
+#ifndef __SANITIZE_ADDRESS__
+    prctl(PR_SET_DUMPABLE, 0);
+#endif
+}
+
+static int run(const struct command *command, char **words)
+{
+    struct invocation invocation = { 0 };
+
+    if (asks_for_help(words)) {
+        printf("%s.\n\nUsage: contextd %s %s\n  " COMMON_OPTIONS "\n", command->summary,
+               command->name, command->usage);
+        return 0;
+    }
+
+    err failure = invocation_parse(command, words, &invocation);
+    if (failure.kind) {
+        (void)fprintf(stderr, "contextd: %s; see `contextd %s --help`\n", failure.why,
+                      command->name);
+        return EXIT_USAGE;
+    }
+    keep_memory_private();
+    failure = config_open(&invocation.options, &invocation.models, &invocation.config);
+    if (!failure.kind)
+        failure = command->run(&invocation);
+    if (!failure.kind && fflush(stdout) != 0)
+        failure = complain_errno("cannot write the output");
+    if (failure.kind)
+        (void)fprintf(stderr, "contextd: %s\n", complaint_of(failure));
+    config_close(&invocation.config);
+    models_close(&invocation.models);
+    arena_release(&invocation.arena);
+    return failure.kind ? EXIT_FAILED : 0;
+}
+
+int main(int count, char **arguments)
+{
+    const char *nearest = NULL;
+    char **words = arguments + 1;
+
+    if (count < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        size_t taken = name_length(commands[i].name, words);
+
+        if (taken)
+            return run(&commands[i], words + taken);
+        nearest = nearer(str_from(words[0]), nearest, commands[i].name);
+    }
+    if (strcmp(words[0], "--version") == 0) {
+        puts("contextd " CONTEXTD_VERSION);
+        return 0;
+    }
+    if (strcmp(words[0], "help") == 0 || asks_for_help(words)) {
+        print_help(stdout);
+        return 0;
+    }
+    (void)fprintf(stderr, "contextd: unknown command %s; %s `contextd %s`\n", words[0],
+                  nearest ? "try" : "see", nearest ? nearest : "--help");
+    return EXIT_USAGE;
+}

@@ -1,0 +1,207 @@
+/* daemon/serve.c - The daemon's life: start, reload, drain and stop. */
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+#include "api/metrics.h"
+#include "api/request_log.h"
+#include "api/tokens.h"
+#include "daemon/admin_token.h"
+#include "daemon/client.h"
+#include "daemon/complain.h"
+#include "daemon/listener.h"
+#include "lib/base/log.h"
+
+struct daemon {
+    struct invocation *invocation;
+    struct config *config; /* as it was at start */
+    struct service service;
+    struct listener api, monitor;
+    sigset_t signals;
+};
+
+/* Signals are blocked before any thread starts, so that the main thread alone takes them. */
+static void prepare_process(struct daemon *daemon)
+{
+    struct rlimit files;
+
+    sigemptyset(&daemon->signals);
+    sigaddset(&daemon->signals, SIGHUP);
+    sigaddset(&daemon->signals, SIGINT);
+    sigaddset(&daemon->signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &daemon->signals, NULL);
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    umask(0077);
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+/* The store is opened last of what can be amiss, so that a refused start leaves nothing behind. */
+static FALLIBLE start(struct daemon *daemon)
+{
+    struct config *config = daemon->config;
+    struct service *service = &daemon->service;
+    SCRATCH(scratch);
+    str admin_token;
+
+    TRY(config_read_settings(config));
+    if (!config->store.data_dir)
+        return complain("there is no home folder: name the data folder with --data");
+    TRY(admin_token_read(config->store.secrets_dir, &scratch, &admin_token));
+    TRY(config_need_models(config));
+    service->models = config->models;
+    TRY(listeners_open(config, &daemon->api, &daemon->monitor));
+    TRY(store_open(&config->store, &service->store));
+    TRY(tokens_open(service->store, &service->tokens));
+    tokens_set_admin(service->tokens, admin_token);
+    service_reload(service, config->settings);
+    config->settings = NULL;
+    TRY(request_log_start());
+    TRY(listener_serve(&daemon->monitor, config, service, true));
+    return listener_serve(&daemon->api, config, service, false);
+}
+
+static void print_example(const struct daemon *daemon)
+{
+    const struct address *address = &daemon->api.address;
+    const struct config *config = daemon->config;
+    SCRATCH(scratch);
+    struct buffer text = { .arena = &scratch };
+
+    buffer_printf(&text, "\ncontextd is ready. Try this in another terminal:\n\n  curl");
+    if (address->any.sa_family == AF_UNIX)
+        buffer_printf(&text, " --unix-socket '%s'", address->local.sun_path);
+    if (config->tls_certificate_file)
+        buffer_printf(&text, " --cacert '%s'", config->tls_certificate_file);
+    buffer_printf(&text, " -H \"Authorization: Bearer $(cat '%s/" ADMIN_TOKEN_FILE "')\" ",
+                  config->store.secrets_dir);
+    client_write_origin(&text, address, config->tls_certificate_file);
+    buffer_printf(&text, "/v1/tenants/demo/users/ada/threads/first/context -d '{\"append\": "
+                         "[{\"role\": \"user\", \"content\": \"Hello, I am Ada.\"}]}'\n\n");
+    if (!text.failed)
+        (void)fwrite(text.ptr, 1, text.len, stdout);
+    (void)fflush(stdout);
+}
+
+static void announce(const struct daemon *daemon)
+{
+    if (daemon->monitor.server)
+        log_event(LOG_LEVEL_INFO, "monitoring", "%s", address_write(&daemon->monitor.address).text);
+    log_event(LOG_LEVEL_INFO, "listening", "%s", address_write(&daemon->api.address).text);
+    if (invocation_option(daemon->invocation, "example"))
+        print_example(daemon);
+    sd_notify(false, "READY=1");
+}
+
+static FALLIBLE take_new_config(struct daemon *daemon)
+{
+    __attribute__((cleanup(config_close))) struct config fresh = { 0 };
+    str admin_token;
+
+    TRY(config_open(&daemon->invocation->options, daemon->config->models, &fresh));
+    TRY(config_read_settings(&fresh));
+    TRY(admin_token_read(daemon->config->store.secrets_dir, &fresh.arena, &admin_token));
+    if (!config_same_process(daemon->config, &fresh))
+        log_event(LOG_LEVEL_WARNING, "restart_needed",
+                  "changes under [server] and [store] take effect at the next start");
+    tokens_set_admin(daemon->service.tokens, admin_token);
+    service_reload(&daemon->service, settings_hold(fresh.settings));
+    return OK;
+}
+
+static void reload(struct daemon *daemon)
+{
+    sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%jd", (intmax_t)instant_monotonic());
+
+    err failure = take_new_config(daemon);
+
+    metrics_add(METRIC_RELOADS, failure.kind != E_NONE, 1);
+    if (failure.kind)
+        log_event(LOG_LEVEL_ERROR, "reload_failed", "%s; the old settings stay in force",
+                  complaint_of(failure));
+    else
+        log_event(LOG_LEVEL_INFO, "reloaded", "the new settings are in force");
+    sd_notify(false, "READY=1");
+}
+
+/* Does the periodic duties, then waits up to `pause` for a signal. Gives -1 if none came. */
+static int watch(struct daemon *daemon, duration pause)
+{
+    struct timespec span = { pause / SECOND, pause % SECOND * 1000 };
+
+    server_sweep(daemon->api.server);
+    if (daemon->monitor.server)
+        server_sweep(daemon->monitor.server);
+    if (sd_watchdog_enabled(false, NULL) > 0)
+        sd_notify(false, "WATCHDOG=1");
+    return sigtimedwait(&daemon->signals, NULL, &span);
+}
+
+static bool means_stop(int signal_number)
+{
+    return signal_number == SIGTERM || signal_number == SIGINT;
+}
+
+static void run(struct daemon *daemon)
+{
+    uint64_t watchdog = 0;
+    duration pause =
+        sd_watchdog_enabled(false, &watchdog) > 0 ? MIN((duration)watchdog / 2, SECOND) : SECOND;
+
+    for (int received; !means_stop(received = watch(daemon, pause));)
+        if (received == SIGHUP)
+            reload(daemon);
+}
+
+/* A second signal cuts the wait short. */
+static void drain(struct daemon *daemon)
+{
+    duration deadline = instant_after(instant_monotonic(), daemon->config->drain);
+
+    daemon->service.draining = true;
+    listener_refuse_new(&daemon->api);
+    sd_notify(false, "STOPPING=1");
+    log_event(LOG_LEVEL_INFO, "draining", "finishing the requests that have begun");
+    while (server_is_busy(daemon->api.server) && instant_monotonic() < deadline)
+        if (means_stop(watch(daemon, SECOND / 100)))
+            return;
+}
+
+static void stop(struct daemon *daemon)
+{
+    struct service *service = &daemon->service;
+
+    listener_close(&daemon->api);
+    listener_close(&daemon->monitor);
+    request_log_stop();
+    service_reload(service, NULL);
+    if (service->tokens)
+        tokens_close(service->tokens);
+    if (service->store)
+        store_close(service->store);
+}
+
+err command_serve(struct invocation *invocation)
+{
+    struct daemon daemon = { .invocation = invocation,
+                             .config = &invocation->config,
+                             .api.socket = -1,
+                             .monitor.socket = -1 };
+
+    prepare_process(&daemon);
+
+    err failure = start(&daemon);
+    if (!failure.kind) {
+        announce(&daemon);
+        run(&daemon);
+        drain(&daemon);
+    }
+    stop(&daemon);
+    return failure;
+}
