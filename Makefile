@@ -58,8 +58,8 @@ $(BUILD)/openapi.json: api/openapi.yaml
 setup:
 	@daemon/install-packages.sh daemon/packages.txt
 
-models:
-	@daemon/fetch-models.sh $(MODELS)
+models: all
+	@CONTEXTD=$(BUILD)/contextd daemon/fetch-models.sh $(MODELS)
 
 run: setup
 	@$(SUBMAKE) all models

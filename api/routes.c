@@ -3,10 +3,12 @@
 #include <assert.h>
 
 extern const struct route service_routes[];
+extern const struct route text_routes[];
 extern const struct route token_routes[];
 
 static const struct route *const tables[] = {
     service_routes,
+    text_routes,
     token_routes,
 };
 

@@ -44,6 +44,8 @@ FALLIBLE command_init(struct invocation *invocation);
 FALLIBLE command_serve(struct invocation *invocation);
 FALLIBLE command_check(struct invocation *invocation);
 FALLIBLE command_probe(struct invocation *invocation);
+FALLIBLE command_models_compile(struct invocation *invocation);
+FALLIBLE command_models_verify(struct invocation *invocation);
 FALLIBLE command_token_create(struct invocation *invocation);
 FALLIBLE command_token_list(struct invocation *invocation);
 FALLIBLE command_token_revoke(struct invocation *invocation);

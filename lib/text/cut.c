@@ -51,7 +51,7 @@ static size_t last_break(struct edge edge, size_t length, size_t reach, str brea
 
 static size_t natural_length(struct edge edge, size_t length)
 {
-    size_t line = last_break(edge, length, MIN(length / 4, LINE_REACH_BYTES), STR("\r\n"));
+    size_t line = last_break(edge, length, MIN(length / 4, LINE_REACH_BYTES), STR("\n"));
     size_t kept = line ? line : last_break(edge, length, WORD_REACH_BYTES, STR(" \t\r\n"));
 
     if (line && !edge.from_back && edge.text.ptr[line - 1] == '\r')

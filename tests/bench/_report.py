@@ -5,6 +5,7 @@ import platform
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 DATA = Path(os.environ.get("DATA", "."))
 QUICK = bool(os.environ.get("QUICK"))
@@ -42,3 +43,42 @@ def duration(seconds: float) -> str:
     if seconds < 1e-3:
         return f"{seconds * 1e6:.0f} µs"
     return f"{seconds * 1e3:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
+
+
+class Target(NamedTuple):
+    """A ratio of two figures, and the limits that it is held to."""
+
+    measure: str
+    figures: str
+    value: float
+    must: float
+    aim: float | None = None
+    higher: bool = False
+    unit: str = "x"
+
+    def row(self) -> list[str]:
+        bound = "≥" if self.higher else "≤"
+        return [
+            self.measure,
+            self.figures,
+            f"{self.value:.{1 if self.value < 100 else 0}f}{self.unit}",
+            *(f"{bound} {limit:g}{self.unit}" if limit else "" for limit in (self.must, self.aim)),
+            verdict(self.value, self.must, self.aim, higher=self.higher),
+        ]
+
+
+def ratio(
+    measure: str,
+    over: float,
+    under: float,
+    must: float,
+    aim: float | None = None,
+    *,
+    higher: bool = False,
+) -> Target:
+    """Of two times."""
+    return Target(measure, f"{duration(over)} / {duration(under)}", over / under, must, aim, higher)
+
+
+def targets(title: str, rows: Iterable[Target]) -> None:
+    table(title, ["Measure", "Figures", "Result", "Must", "Aim", ""], (row.row() for row in rows))

@@ -125,3 +125,9 @@ def scratch() -> Iterator[Path]:
 def fresh_daemon(config: str = "", **options: Any) -> Iterator[Daemon]:
     with scratch() as folder, Daemon(folder, config, **options) as daemon:
         yield daemon
+
+
+def resident_mb(daemon: Daemon, kind: str = "VmRSS") -> float:
+    """`RssAnon` leaves out mapped files, whose pages the kernel may take back at will."""
+    status = Path(f"/proc/{daemon.process.pid}/status").read_text()
+    return int(status.split(f"{kind}:")[1].split()[0]) * 1024 / 1e6

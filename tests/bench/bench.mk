@@ -8,6 +8,7 @@ BENCH_PROGRAMS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/bench/*.c))
 
 bench: test-setup
 	@test -d "$(DATA)" || { echo "Name the data folder: make bench DATA=folder" >&2; exit 2; }
+	@daemon/install-packages.sh tests/bench/packages.txt >&2
 	@$(SUBMAKE) -s all models bench-programs >&2
 	@$(TEST_ENV) DATA=$(abspath $(DATA)) PEERS_VENV=$(abspath $(PEERS_VENV)) \
 		$(VENV)/bin/python -m tests.bench $(ONLY)

@@ -1,0 +1,16 @@
+/* daemon/command_models.c - `models compile` and `models verify`, which fetch-models.sh calls. */
+#include "daemon/command.h"
+
+err command_models_compile(struct invocation *invocation)
+{
+    const char *folder = invocation->config.models_dir;
+
+    for (enum encoding encoding = 0; encoding < ENCODING_COUNT; encoding++)
+        TRY(tokenizer_compile(folder, encoding));
+    return OK;
+}
+
+err command_models_verify(struct invocation *invocation)
+{
+    return config_need_models(&invocation->config);
+}

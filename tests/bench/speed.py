@@ -1,0 +1,217 @@
+"""The hot path beside its floors: medians over loopback TCP, with default settings."""
+
+import itertools
+import json
+import re
+import statistics
+import sysconfig
+import time
+import timeit
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from tests.bench import _workload as work
+from tests.bench._report import QUICK, Target, ratio, targets
+from tests.bench._timing import (
+    FLOOR_CALL,
+    Call,
+    Sample,
+    Server,
+    commit_floor,
+    fresh_daemon,
+    http_floor,
+    in_turns,
+    median,
+    opening_floor,
+    p99,
+    resident_mb,
+)
+from tests.support.daemon import Daemon, path_of
+from tests.support.tokens import encoding
+
+CALLS = 1000 if QUICK else 4000
+ROUNDS = 10 if QUICK else 20
+TURNS = 100  # for one user, so that a thread stays near its 1,000 messages
+
+_seeds = itertools.count(1)
+
+
+def new_thread(daemon: Daemon, messages: int, **options: Any) -> str:
+    thread = path_of("bench", f"user-{next(_seeds)}", "main")
+    work.converse(daemon, thread, messages, **options)
+    return thread
+
+
+def dry_runs(daemon: Daemon, floor: Server) -> Iterator[Target]:
+    server = Server.of(daemon)
+    sizes = {"1,000": 1000, "10,000": 10_000} | ({} if QUICK else {"100,000": 100_000})
+    contenders = {
+        name: (server, work.dry_runs(new_thread(daemon, size), CALLS))
+        for name, size in sizes.items()
+    }
+    samples = in_turns({"floor": (floor, [FLOOR_CALL] * CALLS), **contenders}, ROUNDS)
+    took = {name: median(found) for name, found in samples.items()}
+    reply_kb = statistics.median(sample.reply_bytes for sample in samples["1,000"]) / 1000
+    measure = (
+        f"`H/context` under `dry_run`, 1,000 messages ({reply_kb:.0f} KB), over the HTTP floor"
+    )
+    yield ratio(measure, took["1,000"], took["floor"], 5, 3)
+    yield ratio("The same with 10,000", took["10,000"], took["floor"], 12, 6)
+    if not QUICK:
+        yield ratio("The same with 100,000, over 10,000", took["100,000"], took["10,000"], 10, 4)
+
+
+def without_recall() -> Iterator[Target]:
+    with fresh_daemon("[profile.default]\nrecall_tokens = 0\n") as daemon:
+        # A budget that 100 messages fill, so that both prompts are of one size.
+        threads = {str(size): new_thread(daemon, size, budget=2000) for size in (100, 10_000)}
+        samples = in_turns(
+            {
+                name: (Server.of(daemon), work.dry_runs(thread, CALLS, budget=2000))
+                for name, thread in threads.items()
+            },
+            ROUNDS,
+        )
+    measure = "With recall off, 10,000 messages over 100"
+    yield ratio(measure, median(samples["10000"]), median(samples["100"]), 1.2)
+
+
+def with_expiring_facts(calls: list[Call]) -> Iterator[Call]:
+    """Gives the sweeper something to do all along."""
+    for index, call in enumerate(calls):
+        if index % 20 == 0:
+            fact = {"text": f"Code {next(_seeds)} is valid for a moment.", "ttl": "1s"}
+            yield Call("POST", f"{path_of('bench', f'brief-{index}')}/facts", fact, timed=False)
+        yield call
+
+
+def durable_calls(daemon: Daemon, floor: Server) -> Iterator[Target]:
+    server, head = Server.of(daemon), work.airline_head()
+    scripts = [
+        (
+            with_expiring_facts(work.turns(new_thread(daemon, 1000), TURNS, seed)),
+            work.turns(new_thread(daemon, 1000, **head), TURNS, seed, **head),
+        )
+        for seed in range(ROUNDS)
+    ]
+    plain: list[Sample] = []
+    headed: list[Sample] = []
+    http: list[Sample] = []
+    commits: list[float] = []
+    for plain_calls, headed_calls in scripts:
+        http += floor.play([FLOOR_CALL] * TURNS)
+        commits += commit_floor(1, TURNS)
+        plain += server.play(plain_calls)
+        headed += server.play(headed_calls)
+    floors = median(http) + statistics.median(commits)
+    yield ratio("Appending durably, over HTTP floor + commit floor", median(plain), floors, 2, 1.5)
+    commit_spread = statistics.quantiles(commits, n=100)[-1] / statistics.median(commits)
+    measure = f"Its p99 over its median (the commit floor's is {commit_spread:.1f}x)"
+    yield ratio(measure, p99(plain), median(plain), 5, 3)
+    yield ratio(
+        "With 15 KB of `system` and `tools`, over without", median(headed), median(plain), 2
+    )
+
+
+def turns_a_second(server: Server, threads: list[str], count: int) -> float:
+    scripts = [work.turns(thread, count, next(_seeds)) for thread in threads]
+    samples = [sample for script in server.play_together(scripts) for sample in script]
+    return len(samples) / (max(s.end for s in samples) - min(s.start for s in samples))
+
+
+def throughput(daemon: Daemon) -> Iterator[Target]:
+    server = Server.of(daemon)
+    threads = [new_thread(daemon, 1000) for _ in range(32)]
+    rates = [
+        (turns_a_second(server, [thread], TURNS), turns_a_second(server, threads, TURNS // 4))
+        for thread in threads[:5]
+    ]
+    one, many = map(statistics.median, zip(*rates, strict=True))
+    figures = f"{many:,.0f} / {one:,.0f} turns a second"
+    yield Target("Its throughput with 32 users, over one's", figures, many / one, 2, 3, higher=True)
+
+
+def counting(daemon: Daemon) -> Iterator[Target]:
+    """Ours is timed over HTTP, with the JSON read; tiktoken is called directly."""
+    library = sorted(Path(sysconfig.get_path("stdlib")).glob("[a-d]*.py"))
+    chinese = Path("/usr/share/games/fortunes/chinese").read_text()
+    corpora = {
+        "prose": "\n".join(work.utterances()),
+        "code": "".join(path.read_text() for path in library),
+        "Chinese": "".join(re.findall(r"[\u3000-\u9fff\uff00-\uffef]+\n?", chinese)),
+    }
+    for name, corpus in corpora.items():
+        size = 100_000 * len(corpus) // len(corpus.encode())
+        parts = [corpus[start : start + size] for start in range(0, 3 * size, size)]
+        ours, theirs = [], []
+        for part in parts * 3:
+            ours += Server.of(daemon).play([Call("POST", "/v1/count", {"text": part})] * 5)
+            theirs += timeit.repeat(partial(encoding().encode_ordinary, part), number=1, repeat=5)
+        measure = f"Counting 100 KB of {name}: tiktoken over `/v1/count`"
+        yield ratio(measure, statistics.median(theirs), median(ours), 2, 5, higher=True)
+
+
+def first_call() -> Iterator[Target]:
+    with fresh_daemon() as daemon:
+        thread = new_thread(daemon, 10_000)
+        samples = []
+        for call in work.dry_runs(thread, 5):
+            samples += Server.of(daemon.restart()).play([call])
+    record_bytes = len(json.dumps(work.history(10_000))) // 10_000
+    measure = "First call after a restart, 10,000 messages, over opening as many records"
+    yield ratio(measure, median(samples), opening_floor(10_000, record_bytes), 4, 2)
+
+
+def erasure(daemon: Daemon) -> Iterator[Target]:
+    samples, commits = [], []
+    for seed in range(3):
+        user = path_of("bench", f"leaver-{seed}")
+        work.store(daemon, f"{user}/threads/main", work.history(10_000, seed))
+        commits += commit_floor(64, 30)
+        samples += Server.of(daemon).play([Call("DELETE", f"{user}?confirm=leaver-{seed}")])
+    measure = "Erasing a user with 10,000 records, over the commit floor for 64"
+    yield ratio(measure, median(samples), statistics.median(commits), 50)
+
+
+def routing(floor: Server) -> Iterator[Target]:
+    texts = [text for text, _ in work.intents()["test"]][:: 4000 // CALLS]
+    with fresh_daemon(**work.router_options()) as daemon:
+        calls = [Call("POST", "/v1/route", {"text": text}) for text in texts]
+        samples = in_turns(
+            {"route": (Server.of(daemon), calls), "floor": (floor, [FLOOR_CALL] * CALLS)}, ROUNDS
+        )
+    measure = "Routing one text among 150 intents, over the HTTP floor"
+    yield ratio(measure, median(samples["route"]), median(samples["floor"]), 2, 1.3)
+
+
+def idle_memory() -> Iterator[Target]:
+    with fresh_daemon() as daemon:
+        at_start = resident_mb(daemon)
+        new_thread(daemon, 1000)
+        time.sleep(1)
+        after_use = resident_mb(daemon)
+    yield Target("Resident memory when idle, models loaded", "", at_start, 40, 20, unit=" MB")
+    yield Target(
+        "The same after a conversation of 1,000 messages", "", after_use, 40, 20, unit=" MB"
+    )
+
+
+def rows() -> Iterator[Target]:
+    with http_floor() as floor:
+        with fresh_daemon() as daemon:
+            yield from dry_runs(daemon, floor)
+        yield from without_recall()
+        with fresh_daemon() as daemon:
+            yield from durable_calls(daemon, floor)
+            yield from throughput(daemon)
+            yield from counting(daemon)
+            yield from erasure(daemon)
+        yield from first_call()
+        yield from routing(floor)
+    yield from idle_memory()
+
+
+if __name__ == "__main__":
+    targets("Speed beside the floors", rows())
