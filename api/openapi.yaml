@@ -1,1 +1,1180 @@
 openapi: 3.1.0
+info:
+  title: contextd
+  version: '1'
+  description: |
+    Keeps an LLM agent's memory, and assembles requests that fit a token budget.
+
+    Bodies are JSON whatever the Content-Type says. An unknown field or query parameter is refused,
+    and a null field counts as absent. `x-roles` lists the token roles that may call an operation.
+    Answers may gain members.
+servers:
+  - url: /
+security:
+  - bearer: []
+
+paths:
+  /v1/tenants/{tenant}/users/{user}/threads/{thread}/context:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/user'
+      - $ref: '#/components/parameters/thread'
+    post:
+      operationId: getContext
+      summary: Append what is new, and get the next request
+      description: Call it before each model call, and pass `request` to the provider unchanged.
+      tags: [Agent loop]
+      x-roles: [agent, admin]
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/ContextCall'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Context'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/users/{user}/threads/{thread}/messages:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/user'
+      - $ref: '#/components/parameters/thread'
+    post:
+      operationId: appendMessages
+      summary: Append messages, such as the final answer
+      tags: [Agent loop]
+      x-roles: [agent, admin]
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/AppendCall'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Appended'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    get:
+      operationId: listMessages
+      summary: List a thread's messages, evicted ones too
+      tags: [Threads]
+      x-roles: [agent, privacy, admin]
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page'
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/StoredMessage'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/users/{user}/threads/{thread}/messages/{id}:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/user'
+      - $ref: '#/components/parameters/thread'
+      - $ref: '#/components/parameters/id'
+    get:
+      operationId: getMessage
+      summary: Read a message, or a part of its text
+      tags: [Threads]
+      x-roles: [agent, privacy, admin]
+      parameters:
+        - $ref: '#/components/parameters/offset'
+        - $ref: '#/components/parameters/length'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/MessageOrPart'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: eraseMessage
+      summary: Erase a message
+      tags: [Erasure]
+      x-roles: [agent, privacy, admin]
+      parameters:
+        - $ref: '#/components/parameters/dry_run'
+        - $ref: '#/components/parameters/reference'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Receipt'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/users/{user}/threads:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/user'
+    get:
+      operationId: listThreads
+      summary: List a user's threads
+      tags: [Threads]
+      x-roles: [agent, privacy, admin]
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page'
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/Thread'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/users/{user}/threads/{thread}:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/user'
+      - $ref: '#/components/parameters/thread'
+    get:
+      operationId: getThread
+      summary: Read a thread's version, summary and counts
+      tags: [Threads]
+      x-roles: [agent, privacy, admin]
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Thread'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: eraseThread
+      summary: Erase a thread
+      tags: [Erasure]
+      x-roles: [agent, privacy, admin]
+      parameters:
+        - $ref: '#/components/parameters/dry_run'
+        - $ref: '#/components/parameters/reference'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Receipt'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/users/{user}/facts:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/user'
+    post:
+      operationId: addFacts
+      summary: Store a fact, or a list of them
+      tags: [Facts]
+      x-roles: [agent, admin]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/NewFacts'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/FactOutcomes'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    get:
+      operationId: listFacts
+      summary: List a user's facts
+      tags: [Facts]
+      x-roles: [agent, privacy, admin]
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+        - $ref: '#/components/parameters/fact_thread'
+        - $ref: '#/components/parameters/fact_key'
+        - $ref: '#/components/parameters/fact_pinned'
+        - $ref: '#/components/parameters/fact_metadata'
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page'
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/Fact'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/users/{user}/facts/{id}:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/user'
+      - $ref: '#/components/parameters/id'
+    get:
+      operationId: getFact
+      summary: Read a fact
+      tags: [Facts]
+      x-roles: [agent, privacy, admin]
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Fact'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    patch:
+      operationId: editFact
+      summary: Change a fact
+      tags: [Facts]
+      x-roles: [agent, admin]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/FactChanges'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Fact'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: eraseFact
+      summary: Erase a fact
+      tags: [Erasure]
+      x-roles: [agent, privacy, admin]
+      parameters:
+        - $ref: '#/components/parameters/dry_run'
+        - $ref: '#/components/parameters/reference'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Receipt'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/users/{user}/recall:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/user'
+    post:
+      operationId: recall
+      summary: Search a user's facts and messages
+      tags: [Facts]
+      x-roles: [agent, admin]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/RecallCall'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Recalled'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/users/{user}/threads/{thread}/traces:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/user'
+      - $ref: '#/components/parameters/thread'
+    get:
+      operationId: listTraces
+      summary: List a thread's traces
+      tags: [Traces]
+      x-roles: [agent, privacy, admin]
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page'
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/Trace'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/users/{user}/threads/{thread}/traces/{id}:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/user'
+      - $ref: '#/components/parameters/thread'
+      - $ref: '#/components/parameters/id'
+    get:
+      operationId: getTrace
+      summary: Read a trace
+      tags: [Traces]
+      x-roles: [agent, privacy, admin]
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Trace'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/users/{user}/threads/{thread}/explain:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/user'
+      - $ref: '#/components/parameters/thread'
+    post:
+      operationId: explain
+      summary: Say why a text was or was not in a prompt
+      tags: [Traces]
+      x-roles: [agent, admin]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/ExplainCall'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Explanation'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/users:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+    get:
+      operationId: listUsers
+      summary: List a tenant's users
+      tags: [Privacy]
+      x-roles: [privacy, admin]
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page'
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/ListedUser'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/users/{user}:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/user'
+    get:
+      operationId: getUser
+      summary: Read the inventory of a user
+      tags: [Privacy]
+      x-roles: [privacy, admin]
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Inventory'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: eraseUser
+      summary: Erase a user
+      tags: [Erasure]
+      x-roles: [privacy, admin]
+      parameters:
+        - $ref: '#/components/parameters/confirm'
+        - $ref: '#/components/parameters/dry_run'
+        - $ref: '#/components/parameters/reference'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Receipt'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+    delete:
+      operationId: eraseTenant
+      summary: Erase a tenant
+      tags: [Erasure]
+      x-roles: [privacy, admin]
+      parameters:
+        - $ref: '#/components/parameters/confirm'
+        - $ref: '#/components/parameters/dry_run'
+        - $ref: '#/components/parameters/reference'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Receipt'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/users/{user}/export:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/user'
+    get:
+      operationId: exportUser
+      summary: Export all that is held on a user
+      tags: [Privacy]
+      x-roles: [privacy, admin]
+      responses:
+        '200':
+          description: OK
+          content: {application/x-ndjson: {schema: {type: string}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/users/{user}/import:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/user'
+    post:
+      operationId: importUser
+      summary: Merge an export, or a history, into a user
+      tags: [Privacy]
+      x-roles: [admin]
+      requestBody:
+        required: true
+        content: {application/x-ndjson: {schema: {type: string}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Imported'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/users/{user}/erase:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/user'
+    post:
+      operationId: eraseContaining
+      summary: Erase every item that contains a text
+      tags: [Erasure]
+      x-roles: [privacy, admin]
+      parameters:
+        - $ref: '#/components/parameters/dry_run'
+        - $ref: '#/components/parameters/reference'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/EraseCall'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Receipt'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/erasures:
+    get:
+      operationId: listReceipts
+      summary: List receipts, oldest first
+      tags: [Erasure]
+      x-roles: [privacy, admin]
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page'
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/Receipt'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/erasures/{id}:
+    parameters:
+      - $ref: '#/components/parameters/id'
+    get:
+      operationId: getReceipt
+      summary: Read a receipt
+      tags: [Erasure]
+      x-roles: [privacy, admin]
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Receipt'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/corpora/{corpus}/documents/{id}:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/corpus'
+      - $ref: '#/components/parameters/id'
+    put:
+      operationId: putDocument
+      summary: Store a document
+      tags: [Corpora]
+      x-roles: [admin]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/CorpusDocument'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Object'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    get:
+      operationId: getDocument
+      summary: Read a document
+      tags: [Corpora]
+      x-roles: [agent, admin]
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Document'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    delete:
+      operationId: deleteDocument
+      summary: Erase a document
+      tags: [Corpora]
+      x-roles: [admin]
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Object'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tokens:
+    post:
+      operationId: issueToken
+      summary: Issue a token
+      tags: [Tokens]
+      x-roles: [admin]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/NewToken'}}}
+      responses:
+        '201':
+          description: Created
+          content: {application/json: {schema: {$ref: '#/components/schemas/Token'}}}
+        default: {$ref: '#/components/responses/Problem'}
+    get:
+      operationId: listTokens
+      summary: List the issued tokens
+      tags: [Tokens]
+      x-roles: [admin]
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page'
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/Token'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tokens/{id}:
+    parameters:
+      - $ref: '#/components/parameters/id'
+    delete:
+      operationId: revokeToken
+      summary: Revoke a token
+      tags: [Tokens]
+      x-roles: [admin]
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Revoked'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/assemble:
+    post:
+      operationId: assemble
+      summary: Fit sections into a budget
+      tags: [Without memory]
+      x-roles: [agent, admin]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/AssembleCall'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Assembled'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/route:
+    post:
+      operationId: route
+      summary: Pick an intent for a text
+      tags: [Without memory]
+      x-roles: [agent, admin]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/RouteCall'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Routed'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/count:
+    post:
+      operationId: count
+      summary: Count tokens
+      tags: [Without memory]
+      x-roles: [agent, admin]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/CountCall'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Count'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /healthz:
+    get:
+      operationId: getHealth
+      summary: Whether the daemon is alive
+      tags: [Service]
+      security: []
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Health'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /readyz:
+    get:
+      operationId: getReadiness
+      summary: Whether it can serve; 503 while it drains or its store is away
+      tags: [Service]
+      security: []
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Health'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      summary: Metrics for Prometheus
+      tags: [Service]
+      security: []
+      responses:
+        '200':
+          description: OK
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /openapi.json:
+    get:
+      operationId: getOpenApi
+      summary: This document
+      tags: [Service]
+      security: []
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Object'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /ui:
+    get:
+      operationId: getInspector
+      summary: The inspector page
+      tags: [Service]
+      security: []
+      responses:
+        '200':
+          description: OK
+          content: {text/html: {schema: {type: string}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+
+  responses:
+    Problem:
+      description: Refused or failed
+      content: {application/problem+json: {schema: {$ref: '#/components/schemas/Problem'}}}
+
+  parameters:
+    tenant: {name: tenant, in: path, required: true, schema: {$ref: '#/components/schemas/Name'}}
+    user: {name: user, in: path, required: true, schema: {$ref: '#/components/schemas/Name'}}
+    thread: {name: thread, in: path, required: true, schema: {$ref: '#/components/schemas/Name'}}
+    corpus: {name: corpus, in: path, required: true, schema: {$ref: '#/components/schemas/Name'}}
+    id: {name: id, in: path, required: true, schema: {$ref: '#/components/schemas/Name'}}
+    limit:
+      name: limit
+      in: query
+      schema: {type: integer, minimum: 1, maximum: 1000, default: 100}
+    cursor:
+      name: cursor
+      in: query
+      description: The `next_cursor` of the page before.
+      schema: {type: string}
+    dry_run:
+      name: dry_run
+      in: query
+      description: Erases nothing, and answers with the counts alone.
+      schema: {type: boolean}
+    reference:
+      name: reference
+      in: query
+      description: Your own ticket reference, which the receipt keeps.
+      schema: {$ref: '#/components/schemas/Name'}
+    confirm:
+      name: confirm
+      in: query
+      description: The last name in the path, again. Required except in a dry run.
+      schema: {$ref: '#/components/schemas/Name'}
+    offset:
+      name: offset
+      in: query
+      description: In characters. With it or `length`, the answer is a part of the text.
+      schema: {type: integer, minimum: 0, maximum: 4294967295}
+    length:
+      name: length
+      in: query
+      schema: {type: integer, minimum: 1, maximum: 4294967295, default: 65536}
+    fact_thread: {name: thread, in: query, schema: {$ref: '#/components/schemas/Name'}}
+    fact_key: {name: key, in: query, schema: {$ref: '#/components/schemas/Name'}}
+    fact_pinned: {name: pinned, in: query, schema: {type: boolean}}
+    fact_metadata:
+      name: metadata
+      in: query
+      description: A JSON object, whose members a fact's metadata must have.
+      schema: {type: string}
+
+  schemas:
+    Name:
+      description: 1 to 256 bytes of UTF-8 without control characters, other than `.` and `..`.
+      type: string
+      minLength: 1
+      maxLength: 256
+    Time: {type: string, format: date-time}
+    OptionalTime: {type: [string, 'null'], format: date-time}
+    OptionalName: {type: [string, 'null']}
+    Duration:
+      description: A number and one of s, min, h and d; or never.
+      type: string
+      examples: [30d]
+    Amount: {type: integer, minimum: 0}
+    Budget: {type: integer, minimum: 1, maximum: 10000000}
+    Tokenizer: {type: string, enum: [o200k_base, cl100k_base]}
+    Object: {type: object}
+    Counts: {type: object, additionalProperties: {$ref: '#/components/schemas/Amount'}}
+    Page:
+      type: object
+      required: [items, next_cursor]
+      properties:
+        items: {type: array, items: {}}
+        next_cursor: {type: [string, 'null']}
+    Problem:
+      description: RFC 9457. Further members are the numbers at fault, such as `limit` or `version`.
+      type: object
+      required: [type, title, status, code, detail]
+      properties:
+        type: {type: string}
+        title: {type: string}
+        status: {type: integer}
+        code:
+          type: string
+          enum: [invalid_request, unauthorized, forbidden, not_found, method_not_allowed,
+            id_conflict, stale_version, limit_exceeded, pinned_overflow, nothing_to_answer,
+            already_expired, quota_exceeded, contended, busy, out_of_memory, unavailable,
+            disk_full, corrupt, io_error]
+        detail: {type: string}
+        field: {type: string, examples: ['append[2].content']}
+    Health:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string}
+        version: {type: string}
+
+    Message:
+      description: In the shape of OpenAI's Chat Completions or Responses, or Anthropic's Messages.
+      type: object
+      examples: [{role: user, content: Where is my parcel}]
+    Envelope:
+      type: object
+      required: [message]
+      additionalProperties: false
+      properties:
+        message: {$ref: '#/components/schemas/Message'}
+        id: {$ref: '#/components/schemas/Name'}
+        created_at: {$ref: '#/components/schemas/Time'}
+        ttl: {$ref: '#/components/schemas/Duration'}
+    AppendCall:
+      type: object
+      additionalProperties: false
+      properties: &append
+        append:
+          type: array
+          maxItems: 10000
+          items:
+            anyOf:
+              - $ref: '#/components/schemas/Envelope'
+              - $ref: '#/components/schemas/Message'
+        if_version:
+          description: The call gets 409 unless this is the thread's version.
+          $ref: '#/components/schemas/Amount'
+        replace_from:
+          description: Erases this message and all after it, before appending.
+          $ref: '#/components/schemas/Name'
+        usage:
+          description: The provider's report on the previous request, in its own shape.
+          type: object
+    Appended:
+      type: object
+      required: [version, appended]
+      properties:
+        version: {$ref: '#/components/schemas/Amount'}
+        appended: {type: array, items: {$ref: '#/components/schemas/Name'}}
+        redacted: {$ref: '#/components/schemas/Counts'}
+    Section:
+      type: object
+      required: [name, text]
+      additionalProperties: false
+      properties:
+        name: {$ref: '#/components/schemas/Name'}
+        text: {type: string}
+        priority: {type: number, default: 0, description: Higher goes in first.}
+        pinned: {type: boolean, default: false}
+        cache: {type: boolean, default: false, description: 'In the head, and so pinned too.'}
+        truncate: {type: string, enum: [none, end, start, middle], default: none}
+    Document:
+      type: object
+      required: [id, text]
+      properties:
+        id: {$ref: '#/components/schemas/Name'}
+        text: {type: string}
+        title: {type: string}
+        url: {type: string}
+        created_at: {$ref: '#/components/schemas/Time'}
+        score: {type: number, description: 'Without one, the document is ranked for the query.'}
+    ContextCall:
+      type: object
+      additionalProperties: false
+      properties:
+        <<: *append
+        documents: {type: array, maxItems: 10000, items: {$ref: '#/components/schemas/Document'}}
+        sections: {type: array, maxItems: 10000, items: {$ref: '#/components/schemas/Section'}}
+        query: {type: string, description: What to recall for. By default the open turn's question.}
+        system:
+          anyOf:
+            - {type: string}
+            - {type: array, items: {type: object}}
+        tools: {type: array, items: {type: object}, description: In any provider's shape.}
+        profile: {$ref: '#/components/schemas/Name'}
+        budget: {$ref: '#/components/schemas/Budget'}
+        format: {type: string, enum: [openai, anthropic, responses, text]}
+        dry_run: {type: boolean, description: 'Stores nothing, not even a trace.'}
+    Context:
+      $ref: '#/components/schemas/Appended'
+      required: [request, token_count, budget, counting, trace]
+      properties:
+        request: {type: object, description: The arguments for the provider's SDK.}
+        token_count: {$ref: '#/components/schemas/Amount'}
+        budget: {$ref: '#/components/schemas/Budget'}
+        counting: {type: string, enum: [exact, estimated]}
+        trace: {$ref: '#/components/schemas/Trace'}
+
+    Entries:
+      type: array
+      items:
+        type: object
+        required: [name, kind, tokens]
+        properties:
+          name: {type: string}
+          kind: {type: string}
+          part: {type: string, enum: [head, summary, history, tail, task]}
+          tokens: {$ref: '#/components/schemas/Amount'}
+          thread: {$ref: '#/components/schemas/Name'}
+          score: {type: number}
+          reason: {type: string}
+    Ledger:
+      type: object
+      required: [budget, token_count, included, dropped, truncated]
+      properties:
+        budget: {$ref: '#/components/schemas/Budget'}
+        token_count: {$ref: '#/components/schemas/Amount'}
+        included: {$ref: '#/components/schemas/Entries'}
+        dropped: {$ref: '#/components/schemas/Entries'}
+        truncated: {$ref: '#/components/schemas/Entries'}
+    RouteReason: {type: string, enum: [match, low_confidence, ambiguous_tie]}
+    Trace:
+      $ref: '#/components/schemas/Ledger'
+      required: [id, profile, cache, compacted]
+      properties:
+        id: {type: string}
+        profile: {$ref: '#/components/schemas/Name'}
+        parts: {$ref: '#/components/schemas/Counts'}
+        route:
+          type: [object, 'null']
+          properties:
+            intent: {$ref: '#/components/schemas/OptionalName'}
+            score: {type: number}
+            reason: {$ref: '#/components/schemas/RouteReason'}
+        cache:
+          description: A prediction, which stands apart from reported usage.
+          type: object
+          properties:
+            prefix: {type: string, enum: [hit, miss]}
+            stable_tokens: {$ref: '#/components/schemas/Amount'}
+            cause: {type: [string, 'null']}
+        redacted: {$ref: '#/components/schemas/Counts'}
+        compacted: {type: boolean}
+    ExplainCall:
+      type: object
+      required: [text]
+      additionalProperties: false
+      properties:
+        text: {type: string}
+        trace: {type: string, description: A trace's id. By default the latest.}
+    Explanation:
+      type: object
+      required: [verdict]
+      properties:
+        verdict:
+          type: string
+          enum: [included, truncated, dropped, lost_in_summary, not_recalled, redacted, not_stored]
+
+    Thread:
+      type: object
+      required: [thread, version, summary, counts]
+      properties:
+        thread: {$ref: '#/components/schemas/Name'}
+        created_at: {$ref: '#/components/schemas/OptionalTime'}
+        version: {$ref: '#/components/schemas/Amount'}
+        summary: {type: string}
+        counts: {$ref: '#/components/schemas/Counts'}
+    StoredMessage:
+      type: object
+      required: [id, created_at, message]
+      properties:
+        id: {$ref: '#/components/schemas/Name'}
+        created_at: {$ref: '#/components/schemas/Time'}
+        expires_at: {$ref: '#/components/schemas/OptionalTime'}
+        evicted: {type: boolean}
+        message: {$ref: '#/components/schemas/Message'}
+    MessagePart:
+      type: object
+      required: [id, text, offset, total, next_offset]
+      properties:
+        id: {$ref: '#/components/schemas/Name'}
+        text: {type: string}
+        offset: {$ref: '#/components/schemas/Amount'}
+        total: {$ref: '#/components/schemas/Amount'}
+        next_offset: {type: [integer, 'null']}
+    MessageOrPart:
+      oneOf:
+        - $ref: '#/components/schemas/StoredMessage'
+        - $ref: '#/components/schemas/MessagePart'
+
+    Sources:
+      description: Erasing one of these messages erases the fact.
+      type: array
+      maxItems: 256
+      items:
+        type: object
+        required: [thread, message]
+        additionalProperties: false
+        properties:
+          thread: {$ref: '#/components/schemas/Name'}
+          message: {$ref: '#/components/schemas/Name'}
+    FactChanges:
+      type: object
+      additionalProperties: false
+      properties: &editable
+        text: {type: string, maxLength: 65536}
+        pinned: {type: boolean}
+        ttl: {$ref: '#/components/schemas/Duration'}
+        metadata: {type: object}
+    NewFact:
+      type: object
+      required: [text]
+      additionalProperties: false
+      properties:
+        <<: *editable
+        key:
+          description: A newer fact with the same key replaces this one.
+          $ref: '#/components/schemas/Name'
+        thread:
+          description: Only this thread recalls it.
+          $ref: '#/components/schemas/Name'
+        created_at: {$ref: '#/components/schemas/Time'}
+        sources: {$ref: '#/components/schemas/Sources'}
+    NewFacts:
+      oneOf:
+        - $ref: '#/components/schemas/NewFact'
+        - type: object
+          required: [facts]
+          additionalProperties: false
+          properties:
+            facts: {type: array, maxItems: 10000, items: {$ref: '#/components/schemas/NewFact'}}
+    FactOutcome:
+      type: object
+      required: [id, status]
+      properties:
+        id: {$ref: '#/components/schemas/Name'}
+        status: {type: string, enum: [created, duplicate, replaced, stale]}
+        redacted: {$ref: '#/components/schemas/Counts'}
+    FactOutcomes:
+      oneOf:
+        - $ref: '#/components/schemas/FactOutcome'
+        - type: object
+          required: [items]
+          properties:
+            items: {type: array, items: {$ref: '#/components/schemas/FactOutcome'}}
+    Fact:
+      type: object
+      required: [id, text, created_at, pinned]
+      properties:
+        id: {$ref: '#/components/schemas/Name'}
+        text: {type: string}
+        key: {$ref: '#/components/schemas/OptionalName'}
+        thread: {$ref: '#/components/schemas/OptionalName'}
+        pinned: {type: boolean}
+        created_at: {$ref: '#/components/schemas/Time'}
+        expires_at: {$ref: '#/components/schemas/OptionalTime'}
+        sources: {$ref: '#/components/schemas/Sources'}
+        metadata: {type: object}
+    RecallCall:
+      type: object
+      required: [query]
+      additionalProperties: false
+      properties:
+        query: {type: string}
+        thread: {$ref: '#/components/schemas/Name'}
+        limit: {type: integer, minimum: 1, maximum: 1000, default: 10}
+        max_tokens: {$ref: '#/components/schemas/Budget'}
+        metadata: {type: object, description: Only facts whose metadata has these members.}
+        profile: {$ref: '#/components/schemas/Name'}
+    Recalled:
+      type: object
+      required: [results, text]
+      properties:
+        results:
+          description: Best first.
+          type: array
+          items:
+            type: object
+            required: [id, kind, text, score, created_at]
+            properties:
+              id: {$ref: '#/components/schemas/Name'}
+              kind: {type: string, enum: [fact, message]}
+              thread: {$ref: '#/components/schemas/OptionalName'}
+              text: {type: string}
+              score: {type: number}
+              created_at: {$ref: '#/components/schemas/Time'}
+              metadata: {type: object}
+        text: {type: string, description: 'The block as a prompt would carry it, within max_tokens.'}
+        token_count: {$ref: '#/components/schemas/Amount'}
+
+    Inventory:
+      type: object
+      required: [user, counts]
+      properties:
+        user: {$ref: '#/components/schemas/Name'}
+        counts: {$ref: '#/components/schemas/Counts'}
+        bytes: {$ref: '#/components/schemas/Amount'}
+        oldest_at: {$ref: '#/components/schemas/OptionalTime'}
+        next_expiry_at: {$ref: '#/components/schemas/OptionalTime'}
+    ListedUser:
+      anyOf:
+        - $ref: '#/components/schemas/Inventory'
+        - description: A user whose records fail authentication. It can still be erased.
+          type: object
+          required: [damaged]
+          properties:
+            damaged: {type: boolean}
+            user: {$ref: '#/components/schemas/OptionalName'}
+    Imported:
+      type: object
+      required: [imported, duplicate, expired]
+      properties:
+        imported: {$ref: '#/components/schemas/Amount'}
+        duplicate: {$ref: '#/components/schemas/Amount'}
+        expired: {$ref: '#/components/schemas/Amount'}
+    EraseCall:
+      type: object
+      required: [containing]
+      additionalProperties: false
+      properties:
+        containing: {type: string, minLength: 1, description: Matched after case folding.}
+        reference: {$ref: '#/components/schemas/Name'}
+        dry_run: {type: boolean}
+    Receipt:
+      description: It holds no content and no names. A dry run's has no `id` and no `erased_at`.
+      type: object
+      required: [kind, found, counts]
+      properties:
+        id: {type: string}
+        kind: {type: string}
+        found: {type: boolean}
+        erased_at: {$ref: '#/components/schemas/Time'}
+        reference: {$ref: '#/components/schemas/OptionalName'}
+        dry_run: {type: boolean}
+        counts: {$ref: '#/components/schemas/Counts'}
+
+    CorpusDocument:
+      type: object
+      required: [text]
+      additionalProperties: false
+      properties:
+        text: {type: string}
+        title: {type: string}
+        url: {type: string}
+        created_at: {$ref: '#/components/schemas/Time'}
+
+    Role: {type: string, enum: [agent, privacy, admin]}
+    NewToken:
+      type: object
+      required: [role]
+      additionalProperties: false
+      properties:
+        role: {$ref: '#/components/schemas/Role'}
+        tenant:
+          description: Binds the token to this tenant.
+          $ref: '#/components/schemas/Name'
+        name:
+          description: A label of your own.
+          $ref: '#/components/schemas/Name'
+    Token:
+      type: object
+      required: [id, role, tenant, name, created_at]
+      properties:
+        id: {$ref: '#/components/schemas/Name'}
+        role: {$ref: '#/components/schemas/Role'}
+        tenant: {$ref: '#/components/schemas/OptionalName'}
+        name: {$ref: '#/components/schemas/OptionalName'}
+        created_at: {$ref: '#/components/schemas/Time'}
+        token: {type: string, description: Only in the answer that issues it.}
+    Revoked:
+      type: object
+      required: [id, revoked]
+      properties:
+        id: {$ref: '#/components/schemas/Name'}
+        revoked: {type: boolean}
+
+    AssembleCall:
+      type: object
+      additionalProperties: false
+      properties:
+        sections: {type: array, maxItems: 10000, items: {$ref: '#/components/schemas/Section'}}
+        task: {type: string, description: 'Always goes in, and last.'}
+        budget: {$ref: '#/components/schemas/Budget'}
+        tokenizer: {$ref: '#/components/schemas/Tokenizer'}
+    Assembled:
+      type: object
+      required: [request, token_count, budget, trace]
+      properties:
+        request:
+          type: object
+          required: [prompt]
+          properties:
+            prompt: {type: string}
+        token_count: {$ref: '#/components/schemas/Amount'}
+        budget: {$ref: '#/components/schemas/Budget'}
+        trace: {$ref: '#/components/schemas/Ledger'}
+    RouteCall:
+      type: object
+      required: [text]
+      additionalProperties: false
+      properties:
+        text: {type: string}
+    Routed:
+      type: object
+      required: [intent, score, reason, candidates]
+      properties:
+        intent: {$ref: '#/components/schemas/OptionalName'}
+        score: {type: number}
+        reason: {$ref: '#/components/schemas/RouteReason'}
+        candidates:
+          type: array
+          items:
+            type: object
+            required: [intent, score]
+            properties:
+              intent: {$ref: '#/components/schemas/Name'}
+              score: {type: number}
+    CountCall:
+      type: object
+      required: [text]
+      additionalProperties: false
+      properties:
+        text: {type: string}
+        tokenizer: {$ref: '#/components/schemas/Tokenizer'}
+    Count:
+      type: object
+      required: [count]
+      properties:
+        count: {$ref: '#/components/schemas/Amount'}
