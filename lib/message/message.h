@@ -41,6 +41,7 @@ struct part {
     str call_id; /* of a call or a result */
     str name;    /* the tool's, where it is given */
     bool is_error;
+    bool cut; /* shortened on its way into a prompt */
 
     json_t *source; /* the block or item as it was sent; NULL for a bare string */
     str family;     /* of a call or a result that is not a function's: custom_tool, shell, ... */

@@ -1,0 +1,166 @@
+#include "lib/message/media.h"
+
+#include <sodium/utils.h>
+
+#include "lib/message/shape.h"
+
+enum {
+    /* Room for the metadata that cameras put ahead of a JPEG's dimensions. */
+    IMAGE_HEADER_BYTES = 512 * 1024,
+    SHORT_HEADER_BYTES = 64,
+    /* OpenAI scales an image down to these before it counts tiles. */
+    LONG_SIDE_PIXELS = 2048,
+    SHORT_SIDE_PIXELS = 768,
+    /* For a file whose pages cannot be counted. */
+    BYTES_PER_PAGE = 20000,
+    UNSEEN_PAGES = 2
+};
+
+struct bytes {
+    uint8_t *ptr;
+    size_t len;
+};
+
+struct dimensions {
+    uint64_t width, height;
+};
+
+/* Up to `limit` bytes from the start. Bad base64 gives what came before the fault, or nothing. */
+static FALLIBLE decode(str base64, size_t limit, struct arena *arena, struct bytes *out)
+{
+    size_t len = MIN(base64.len, limit / 3 * 4), capacity = len / 4 * 3 + 3;
+    const char *end;
+
+    NEED(out->ptr = arena_alloc(arena, capacity, 1));
+    while (len &&
+           sodium_base642bin(out->ptr, capacity, base64.ptr, len, " \r\n", &out->len, &end,
+                             sodium_base64_VARIANT_ORIGINAL_NO_PADDING) &&
+           len + 3 > MIN(base64.len, limit / 3 * 4))
+        len--; /* line breaks can leave the cut inside a group of four */
+    return OK;
+}
+
+static bool has_at(struct bytes bytes, size_t at, str expected)
+{
+    return at + expected.len <= bytes.len && !memcmp(bytes.ptr + at, expected.ptr, expected.len);
+}
+
+static uint64_t number_at(struct bytes bytes, size_t at, size_t width, bool big_endian)
+{
+    uint64_t value = 0;
+
+    for (size_t i = 0; i < width && at + width <= bytes.len; i++)
+        value = value << 8 | bytes.ptr[at + (big_endian ? i : width - 1 - i)];
+    return value;
+}
+
+static struct dimensions pair_at(struct bytes bytes, size_t at, size_t width, bool big_endian)
+{
+    return (struct dimensions){ number_at(bytes, at, width, big_endian),
+                                number_at(bytes, at + width, width, big_endian) };
+}
+
+static struct dimensions measure_jpeg(struct bytes bytes)
+{
+    for (size_t at = 2; at + 9 <= bytes.len && bytes.ptr[at] == 0xff;) {
+        uint8_t marker = bytes.ptr[at + 1];
+
+        if (marker >> 4 == 0xc && marker != 0xc4 && marker != 0xc8 && marker != 0xcc)
+            return pair_at(bytes, at + 5, 2, true);
+        at += marker == 0xff ? 1 : 2 + number_at(bytes, at + 2, 2, true);
+    }
+    return (struct dimensions){ 0 };
+}
+
+static struct dimensions measure_webp(struct bytes bytes)
+{
+    uint64_t packed = number_at(bytes, 21, 4, false);
+    struct dimensions extended = pair_at(bytes, 24, 3, false), lossy = pair_at(bytes, 26, 2, false);
+
+    if (has_at(bytes, 12, STR("VP8X")))
+        return (struct dimensions){ extended.width + 1, extended.height + 1 };
+    if (has_at(bytes, 12, STR("VP8L")))
+        return (struct dimensions){ (packed & 0x3fff) + 1, (packed >> 14 & 0x3fff) + 1 };
+    return (struct dimensions){ lossy.width & 0x3fff, lossy.height & 0x3fff };
+}
+
+/* No cost depends on which side is which. */
+static struct dimensions measure(struct bytes bytes)
+{
+    if (has_at(bytes, 0, STR("\x89PNG")))
+        return pair_at(bytes, 16, 4, true);
+    if (has_at(bytes, 0, STR("GIF8")))
+        return pair_at(bytes, 6, 2, false);
+    if (has_at(bytes, 0, STR("\xff\xd8")))
+        return measure_jpeg(bytes);
+    if (has_at(bytes, 8, STR("WEBP")) && bytes.len >= 30)
+        return measure_webp(bytes);
+    return (struct dimensions){ 0 };
+}
+
+static uint64_t divide_up(uint64_t amount, uint64_t unit)
+{
+    return (amount + unit - 1) / unit;
+}
+
+static struct dimensions shrink(struct dimensions size, uint64_t side, uint64_t limit)
+{
+    if (side <= limit)
+        return size;
+    return (struct dimensions){ divide_up(size.width * limit, side),
+                                divide_up(size.height * limit, side) };
+}
+
+static uint32_t image_cost(const struct provider_numbers *numbers, struct dimensions size)
+{
+    uint64_t pixels = MAX(numbers->image_tile_pixels, 1);
+
+    /* Models with a base cost count tiles of a scaled image. The others count patches. */
+    if (numbers->image_base_tokens) {
+        size = shrink(size, MAX(size.width, size.height), LONG_SIDE_PIXELS);
+        size = shrink(size, MIN(size.width, size.height), SHORT_SIDE_PIXELS);
+    }
+
+    uint64_t tiles = MIN(divide_up(size.width, pixels) * divide_up(size.height, pixels), INT32_MAX);
+    return (uint32_t)MIN(numbers->image_base_tokens + tiles * numbers->image_tile_tokens,
+                         numbers->image_max_tokens);
+}
+
+/* Counts the objects of type /Page. A compressed file may hide them all. */
+static uint64_t count_pages(struct bytes pdf)
+{
+    uint64_t pages = 0;
+
+    for (const uint8_t *at = pdf.ptr, *end = at + pdf.len;
+         (at = memmem(at, (size_t)(end - at), "/Page", 5)); at += 5)
+        pages += at + 5 < end && ((at[5] | 0x20) < 'a' || (at[5] | 0x20) > 'z');
+    return pages;
+}
+
+err media_cost(const struct provider_numbers *numbers, const struct part *part, struct arena *arena,
+               uint32_t *tokens, bool *known)
+{
+    const struct media *media = &part->media;
+    bool jpeg = str_starts_with(media->data, STR("/9j/"));
+    struct bytes bytes = { 0 };
+
+    if (part->kind == PART_FILE) {
+        TRY(decode(media->data, media->data.len + 3, arena, &bytes));
+
+        uint64_t pages = count_pages(bytes);
+        if (!pages)
+            pages = bytes.len ? divide_up(bytes.len, BYTES_PER_PAGE) : UNSEEN_PAGES;
+        *tokens = (uint32_t)MIN(pages * numbers->file_page_tokens, 1U << 24);
+        *known = false;
+        return OK;
+    }
+    TRY(decode(media->data, jpeg ? IMAGE_HEADER_BYTES : SHORT_HEADER_BYTES, arena, &bytes));
+
+    struct dimensions size = measure(bytes);
+    bool low = numbers->image_base_tokens && shape_among(media->detail, "low");
+    *known = low || (size.width && size.height);
+    *tokens = low      ? numbers->image_base_tokens
+              : *known ? image_cost(numbers, size)
+                       : numbers->image_max_tokens;
+    return OK;
+}

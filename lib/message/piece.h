@@ -1,0 +1,111 @@
+/* lib/message/piece.h - A message as one provider takes it: escaped, counted and ready to splice.
+ *
+ * A message becomes several pieces, because its calls, results and thinking are placed, renamed or
+ * left out one by one. Whatever message_read accepts renders in every format; what a format cannot
+ * carry is named in `losses`. Outputs live in `arena`.
+ */
+#pragma once
+
+#include "lib/message/dialect.h"
+
+/* Text is in the tokenizer's tokens, which an estimate scales. The rest is in the provider's. */
+struct size {
+    uint32_t text, fixed;
+};
+
+static inline uint32_t size_tokens(struct size size, uint32_t percent)
+{
+    return (uint32_t)MIN(((uint64_t)size.text * percent + 99) / 100 + size.fixed, 1U << 28);
+}
+
+enum piece_kind {
+    PIECE_CONTENT,
+    PIECE_THINKING,
+    PIECE_CALL,
+    PIECE_RESULT,
+    PIECE_ATTACHMENT /* what the result before it could not hold; follows its step's last result */
+};
+
+struct form {
+    str json;         /* absent where the piece has no such form */
+    uint32_t id_at;   /* where the call's id goes, or 0 */
+    uint32_t mark_at; /* where a cache breakpoint may go, or 0 */
+};
+
+struct piece {
+    enum piece_kind kind;
+    bool from_assistant, cut;
+    struct size size; /* a call's has its id on both halves */
+    uint64_t hash;
+    struct form own;
+    struct form plain; /* for Responses: without the item's id, and as a function */
+    str fields;        /* for Anthropic: the unknown members of the message */
+
+    str call_id; /* absent where a provider would refuse it */
+    uint64_t id_hash;
+    uint64_t family; /* for Responses: 0 for a function; else the halves must agree */
+};
+
+/* An id that stands in for one that is illegal or taken costs this much. */
+enum { NEW_ID_TOKENS = 6 };
+
+/* How hard a message is squeezed. Each level includes those before it. */
+enum squeeze {
+    SQUEEZE_RESULTS, /* the text of each result is cut */
+    SQUEEZE_MEDIA,   /* images and files go */
+    SQUEEZE_ALL      /* all text and arguments are cut, and thinking goes */
+};
+
+struct limit {
+    enum squeeze squeeze;
+    uint32_t tokens;
+};
+
+enum loss { LOSS_THINKING, LOSS_IMAGE, LOSS_FILE, LOSS_BLOCK, LOSS_FIELD, LOSS_KINDS };
+
+struct rendering {
+    struct piece *pieces;
+    size_t count;
+    unsigned losses;   /* a bit for each enum loss that the format cannot carry */
+    unsigned squeezed; /* the same, for what the limit took */
+    bool guessed;      /* it holds something whose cost is not known */
+};
+
+/* The marker of a cut names `id`. */
+FALLIBLE piece_render(const struct dialect *dialect, const struct message *message, str id,
+                      struct limit limit, struct arena *arena, struct rendering *out);
+
+/* A user's message of text that is counted already, and fenced where it is data. */
+FALLIBLE piece_of_block(const struct dialect *dialect, struct counted text, struct arena *arena,
+                        struct piece *out);
+struct size piece_block_size(const struct dialect *dialect, uint32_t text_tokens);
+
+/* A request up to its first message. */
+struct opening {
+    struct form form;
+    bool in_list; /* the list of messages has an item already */
+    struct size system, tools;
+    uint32_t tools_dropped; /* another provider's built-in ones */
+};
+
+/* `system` holds only text. E_INVALID, with the field in the fault, for bad tools. */
+FALLIBLE piece_opening(const struct dialect *dialect, const struct message *system, str tools_json,
+                       struct arena *arena, struct opening *out);
+
+/* Joins pieces into a request. Start one as `{ .format = format, .out = buffer }`. */
+struct splicer {
+    enum format format;
+    struct buffer *out;
+    const struct piece *last; /* NULL at the start of the list */
+    bool in_list;
+    size_t mark_at; /* the latest place in `out` where a cache breakpoint may go, or 0 */
+};
+
+void splice_open(struct splicer *splicer, const struct opening *opening);
+
+/* `same_step`: it and the piece before it come from one reply. */
+void splice_piece(struct splicer *splicer, const struct piece *piece, const struct form *form,
+                  str call_id, bool same_step);
+
+/* Ends the request, and puts cache breakpoints at `marks`, which rise. */
+void splice_close(struct splicer *splicer, const size_t *marks, size_t mark_count);

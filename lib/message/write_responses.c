@@ -1,0 +1,286 @@
+/* OpenAI Responses. Each piece is an item. One whose id ties it to its reasoning, or whose type
+ * ties it to its other half, also has a plain form that stands alone. */
+#include "lib/base/hash.h"
+#include "lib/message/render.h"
+
+static void write_media(struct renderer *r, const struct part *part)
+{
+    const struct media *media = &part->media;
+    bool image = part->kind == PART_IMAGE;
+
+    render_raw(r, image ? "{\"type\":\"input_image\"" : "{\"type\":\"input_file\"");
+    if (media->data.len) {
+        render_raw(r, ",");
+        render_data_url(r, image ? "image_url" : "file_data", media);
+    } else if (media->url.len) {
+        render_member(r, image ? "image_url" : "file_url", media->url);
+    } else {
+        render_member(r, "file_id", media->file_id);
+    }
+    if (!image && media->data.len)
+        render_member(r, "filename", media->filename.len ? media->filename : STR("document.pdf"));
+    if (image)
+        render_member(r, "detail", media->detail.len ? media->detail : STR("auto"));
+    else
+        render_member(r, "detail", member_str(part->source, "detail"));
+    render_count_media(r, part);
+}
+
+static void write_output_text(struct renderer *r, const struct part *part)
+{
+    bool refusal = has_type(part->source, "refusal");
+
+    render_raw(r, refusal ? "{\"type\":\"refusal\",\"refusal\":"
+                          : "{\"type\":\"output_text\",\"text\":");
+    render_text(r, part->text);
+    if (!refusal && !member(part->source, "annotations"))
+        render_raw(r, ",\"annotations\":[]");
+    render_rest(r, part->source, BLOCK_MEMBERS);
+    render_raw(r, "}");
+}
+
+static void write_part(struct renderer *r, const struct part *part)
+{
+    if (part->kind == PART_OTHER) {
+        render_whole(r, part->source);
+        return;
+    }
+    if (r->piece.from_assistant) {
+        write_output_text(r, part);
+        return;
+    }
+    if (part->kind == PART_TEXT) {
+        render_raw(r, "{\"type\":\"input_text\",\"text\":");
+        render_text(r, part->text);
+    } else {
+        write_media(r, part);
+    }
+    render_rest(r, part->source, BLOCK_MEMBERS " title annotations logprobs");
+    render_close_marked(r);
+}
+
+static void write_content(struct renderer *r, const struct part *parts, size_t count)
+{
+    str text;
+
+    if (render_as_string(r, parts, count, &text)) {
+        render_text(r, text);
+        return;
+    }
+    for (size_t i = 0, written = 0; i < count; i++) {
+        if (!is_content(&parts[i]))
+            continue;
+        render_raw(r, written ? "," : "[");
+        write_part(r, &parts[i]);
+        r->piece.size.text += written++ > 0;
+    }
+    render_raw(r, "]");
+}
+
+static void write_spoken(struct renderer *r, const struct message *message)
+{
+    bool typed = r->native && has_type(message->source, "message");
+
+    render_raw(r, typed ? "{\"type\":\"message\",\"role\":" : "{\"role\":");
+    json_write_str(&r->out, render_role(message));
+    render_raw(r, ",\"content\":");
+    write_content(r, message->parts, message->part_count);
+    render_rest(r, r->native ? message->source : NULL, "type role content name");
+    render_raw(r, "}");
+}
+
+/* A string is the one kind of assistant's content that needs no id. */
+static void write_plain_answer(struct renderer *r, const struct message *message)
+{
+    struct buffer text = { .arena = r->arena };
+    str joined = { 0 };
+
+    for (size_t i = 0; i < message->part_count; i++) {
+        if (message->parts[i].kind != PART_TEXT)
+            continue;
+        buffer_add(&text, text.len ? STR("\n") : STR(""));
+        buffer_add(&text, message->parts[i].text);
+    }
+    r->out.failed |= buffer_finish(&text, &joined).kind != E_NONE;
+    render_raw(r, "{\"role\":\"assistant\",\"content\":");
+    render_text(r, joined);
+    render_member(r, "phase", member_str(message->source, "phase"));
+    render_raw(r, "}");
+}
+
+/* Writes the plain form and, where it differs, the own form. The piece costs the larger. */
+static void write_forms(struct renderer *r, const struct message *message, const struct part *part,
+                        void (*plain)(struct renderer *, const struct message *,
+                                      const struct part *),
+                        void (*own)(struct renderer *, const struct message *, const struct part *))
+{
+    struct size before = r->piece.size, plain_size;
+
+    plain(r, message, part);
+    if (own) {
+        r->piece.plain = render_take(r);
+        plain_size = r->piece.size;
+        r->piece.size = before;
+        own(r, message, part);
+        r->piece.size.text = MAX(r->piece.size.text, plain_size.text);
+        r->piece.size.fixed = MAX(r->piece.size.fixed, plain_size.fixed);
+    }
+    render_count_message(r);
+    render_end(r);
+    if (!own && !r->failure.kind)
+        r->done->pieces[r->done->count - 1].plain = r->piece.own;
+}
+
+static void plain_content(struct renderer *r, const struct message *message,
+                          const struct part *part)
+{
+    (void)part;
+    message->role == ROLE_ASSISTANT ? write_plain_answer(r, message) : write_spoken(r, message);
+}
+
+static void own_content(struct renderer *r, const struct message *message, const struct part *part)
+{
+    (void)part;
+    write_spoken(r, message);
+}
+
+static void plain_call(struct renderer *r, const struct message *message, const struct part *call)
+{
+    (void)message;
+    render_raw(r, "{\"type\":\"function_call\"");
+    render_id(r, "call_id");
+    render_raw(r, ",");
+    render_tool_name(r, call->name);
+    render_raw(r, ",\"arguments\":");
+    render_text(r, call->text);
+    render_member(r, "namespace", member_str(call->source, "namespace"));
+    render_raw(r, "}");
+}
+
+static void plain_result(struct renderer *r, const struct message *message,
+                         const struct part *result)
+{
+    (void)message;
+    render_raw(r, "{\"type\":\"function_call_output\"");
+    render_id(r, "call_id");
+    render_raw(r, ",\"output\":");
+    write_content(r, result->contents, result->content_count);
+    render_raw(r, "}");
+}
+
+static void own_half(struct renderer *r, const struct message *message, const struct part *part)
+{
+    const json_t *item = part->source;
+    bool by_id = !member(item, "call_id");
+
+    (void)message;
+    render_raw(r, "{\"type\":");
+    json_write_str(&r->out, member_str(item, "type"));
+    render_id(r, by_id ? "id" : "call_id");
+    if (has_type(item, "function_call custom_tool_call")) {
+        bool custom = part->family.len;
+
+        render_raw(r, ",");
+        render_tool_name(r, part->name);
+        render_raw(r, custom ? ",\"input\":" : ",\"arguments\":");
+        render_text(r, custom ? member_str(item, "input") : part->text);
+        render_rest(r, item, "type call_id name arguments input");
+    } else if (has_type(item, "function_call_output custom_tool_call_output")) {
+        render_raw(r, ",\"output\":");
+        write_content(r, part->contents, part->content_count);
+        render_rest(r, item, "type call_id output");
+    } else {
+        render_rest(r, item, by_id ? "type id" : "type call_id");
+    }
+    render_raw(r, "}");
+}
+
+static void write_half(struct renderer *r, const struct message *message, const struct part *part)
+{
+    bool call = part->kind == PART_CALL;
+    bool native = r->native && part->source == message->source;
+
+    render_begin(r, call ? PIECE_CALL : PIECE_RESULT, call, part);
+    r->piece.family = native && part->family.len ? hash_str(0, part->family) : 0;
+    write_forms(r, message, part, call ? plain_call : plain_result, native ? own_half : NULL);
+}
+
+static void write_reasoning(struct renderer *r, const struct part *part)
+{
+    static const char *const kept[] = { "id", "summary", "content", "encrypted_content" };
+
+    render_begin(r, PIECE_THINKING, true, part);
+    render_raw(r, "{\"type\":\"reasoning\"");
+    for (size_t i = 0; i < COUNT_OF(kept); i++) {
+        if (!member(part->source, kept[i]))
+            continue;
+        buffer_printf(&r->out, ",\"%s\":", kept[i]);
+        json_write(&r->out, member(part->source, kept[i]));
+    }
+    render_raw(r, member(part->source, "summary") ? "" : ",\"summary\":[]");
+    render_count_thinking(r, part);
+    render_rest(r, part->source, "type id summary content encrypted_content");
+    render_raw(r, "}");
+    render_count_message(r);
+    render_end(r);
+}
+
+static void write_message(struct renderer *r, const struct message *message)
+{
+    const struct part *first = message->parts;
+    bool assistant = message->role == ROLE_ASSISTANT, has_content = false;
+
+    if (first->kind == PART_THINKING) {
+        write_reasoning(r, first);
+        return;
+    }
+    for (size_t i = 0; i < message->part_count; i++)
+        has_content = has_content || is_content(&message->parts[i]);
+    render_begin(r, PIECE_CONTENT, assistant, NULL);
+    if (first->kind == PART_OTHER && first->source == message->source) {
+        render_whole(r, first->source);
+        render_count_message(r);
+        render_end(r);
+    } else if (has_content) {
+        write_forms(r, message, NULL, plain_content, assistant && r->native ? own_content : NULL);
+    }
+    for (size_t i = 0; i < message->part_count; i++) {
+        if (!is_content(&message->parts[i]))
+            write_half(r, message, &message->parts[i]);
+    }
+}
+
+static void write_block(struct renderer *r, str text)
+{
+    bool listed = r->dialect->numbers.cache_breakpoints;
+
+    render_raw(r, "{\"role\":\"user\",\"content\":");
+    render_raw(r, listed ? "[{\"type\":\"input_text\",\"text\":" : "");
+    json_write_str(&r->out, text);
+    if (listed)
+        render_close_marked(r);
+    render_raw(r, listed ? "]}" : "}");
+}
+
+static void write_opening(struct renderer *r, const struct message *system, str tools)
+{
+    render_raw(r, tools.len ? "{\"tools\":[" : "{");
+    buffer_add(&r->out, tools);
+    render_raw(r, tools.len ? "],\"input\":[" : "\"input\":[");
+    if (system->part_count) {
+        write_spoken(r, system);
+        render_count_message(r);
+    }
+}
+
+static void join(struct splicer *splicer, const struct piece *next, bool same_step)
+{
+    (void)same_step;
+    if (!next)
+        buffer_add(splicer->out, STR("]}"));
+    else if (splicer->in_list)
+        buffer_add_char(splicer->out, ',');
+}
+
+const struct writer responses_writer = { write_message, write_block, write_opening, join,
+                                         ",\"prompt_cache_breakpoint\":{\"mode\":\"explicit\"}" };
