@@ -12,12 +12,12 @@
 #pragma once
 
 #include "lib/assemble/ledger.h"
-#include "lib/base/codec.h"
-#include "lib/message/dialect.h"
+#include "lib/assemble/window.h"
 
 /* A message as it was last rendered: escaped and counted, on the heap. */
 struct fragments;
 void fragments_free(struct fragments *fragments);
+size_t fragments_size(const struct fragments *fragments);
 
 struct prompt_message {
     uint64_t position; /* in its thread: from 1, rising, with gaps */
@@ -27,38 +27,12 @@ struct prompt_message {
     struct fragments *fragments; /* NULL until it is needed; its holder frees it */
 };
 
-/* Rendered heads, found again by comparing bytes. `{ 0 }` is empty. */
+/* Rendered heads, found again by comparing bytes. `{ 0 }` is empty. They hold the text of system
+ * messages, so clear it when messages are erased. */
 struct head_cache {
     struct head *heads[2];
 };
 void head_cache_clear(struct head_cache *cache);
-
-/* What a thread remembers of its prompts. `{ 0 }` is a new thread's. It is plain data of a bounded
- * size, copied by assignment, and holds no text. */
-struct window {
-    uint64_t history_from; /* messages below this position are evicted */
-    uint64_t steps_from;   /* and so are those after history_from and below this: folded steps */
-    uint64_t sent_through; /* the last message of the latest request */
-};
-
-void window_encode(const struct window *window, struct buffer *out);
-void window_decode(struct reader *in, struct window *out);
-
-/* Whether the message is still in the buffer. */
-bool window_holds(const struct window *window, uint64_t position);
-
-/* Learns from the provider's count of the latest request. */
-void window_observe(struct window *window, uint32_t input_tokens);
-
-/* Why the next request will differ from the latest, where only the caller can know. */
-enum disturbance {
-    DISTURBED_NOT,
-    DISTURBED_ERASURE,
-    DISTURBED_EXPIRY,
-    DISTURBED_REDACTION,
-    DISTURBED_FACT
-};
-void window_disturb(struct window *window, enum disturbance why);
 
 /* A closed turn's tail, which stays in front of its question for the sake of signed thinking. */
 struct kept_tail {
@@ -83,7 +57,7 @@ struct prompt_input {
     size_t kept_tail_count;
 
     struct window window;
-    size_t *cached_bytes; /* is added to when fragments or heads are put on the heap */
+    size_t *cached_bytes; /* follows the fragments and heads that come to and leave the heap */
 };
 
 struct prompt;
@@ -134,6 +108,7 @@ const struct window *prompt_window(const struct prompt *prompt);
 struct cache_forecast {
     bool hit;
     uint32_t stable_tokens;
+    bool cacheable;    /* they reach the least that the provider caches */
     const char *cause; /* a literal, or NULL on a hit */
 };
 

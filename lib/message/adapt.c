@@ -181,7 +181,7 @@ static FALLIBLE adapt_part(struct adapter *a, bool nested, struct part *part, bo
     switch (part->kind) {
     case PART_TEXT:
         if (a->dialect->format == FORMAT_ANTHROPIC)
-            *keep = !render_is_blank(part->text);
+            *keep = !text_is_blank(part->text);
         else
             *keep = part->text.len || a->message->role == ROLE_USER;
         return all ? cut_part(a, part) : OK;

@@ -71,6 +71,9 @@ struct rendering {
     bool guessed;      /* it holds something whose cost is not known */
 };
 
+/* Whether it has nothing but white space, which Anthropic refuses. */
+bool text_is_blank(str text);
+
 /* The marker of a cut names `id`. */
 FALLIBLE piece_render(const struct dialect *dialect, const struct message *message, str id,
                       struct limit limit, struct arena *arena, struct rendering *out);

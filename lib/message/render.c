@@ -54,7 +54,7 @@ size_t render_name_limit(enum format format)
     return format == FORMAT_ANTHROPIC ? 128 : 64;
 }
 
-bool render_is_blank(str text)
+bool text_is_blank(str text)
 {
     for (size_t at = 0; at < text.len;) {
         ucs4_t code;

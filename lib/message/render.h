@@ -53,9 +53,6 @@ FALLIBLE tools_render(const struct dialect *dialect, str json, struct arena *are
 bool render_is_legal(str name, size_t limit);
 size_t render_name_limit(enum format format);
 
-/* Whether it has nothing but white space. */
-bool render_is_blank(str text);
-
 /* Starts a piece. One for a call or a result takes its id from `part`; others pass NULL. */
 void render_begin(struct renderer *r, enum piece_kind kind, bool from_assistant,
                   const struct part *part);

@@ -71,7 +71,7 @@ static void write_input(struct renderer *r, str arguments)
     render_count(r, arguments);
     if (!parsing.kind) {
         buffer_add(&r->out, str_trim(arguments));
-    } else if (render_is_blank(arguments)) {
+    } else if (text_is_blank(arguments)) {
         render_raw(r, "{}");
     } else {
         size_t start = r->out.len;

@@ -1,0 +1,104 @@
+/* A call keeps its id where that is legal and is its first use. Any other is named by its place. */
+#include "lib/assemble/layout.h"
+
+/* Which ids the request has, and at what position each is first used. */
+struct used_ids {
+    struct reused_id *entries;
+    size_t mask;
+};
+
+static struct reused_id *find_use(struct used_ids used, uint64_t hash)
+{
+    size_t at = hash & used.mask;
+
+    while (used.entries[at].first_position && used.entries[at].hash != hash)
+        at = (at + 1) & used.mask;
+    return &used.entries[at];
+}
+
+static const struct reused_id *find_reuse(const struct window *window, uint64_t hash)
+{
+    for (size_t i = 0; i < REUSED_IDS && window->reused[i].first_position; i++) {
+        if (window->reused[i].hash == hash)
+            return &window->reused[i];
+    }
+    return NULL;
+}
+
+/* Twelve digits are four tokens in either encoding, whatever they are. */
+static FALLIBLE invent_id(struct prompt *prompt, struct used_ids used, struct slot *call)
+{
+    const str pattern = STR("call_000000000000");
+    uint64_t position = call->message->position;
+    uint64_t seed = chain(position, (uint64_t)call->call);
+    char *id;
+
+    NEED(id = arena_alloc(prompt->arena, pattern.len, 1));
+    memcpy(id, pattern.ptr, pattern.len);
+    call->call_id = (str){ id, pattern.len };
+    for (;; seed = chain(seed, position)) {
+        uint64_t digits = hash_uint(position, seed);
+
+        for (char *at = id + pattern.len; *--at != '_'; digits /= 10)
+            *at = (char)('0' + digits % 10);
+
+        uint64_t hash = hash_str(0, call->call_id);
+        struct reused_id *use = find_use(used, hash);
+        if (!use->first_position) {
+            *use = (struct reused_id){ hash, position };
+            return OK;
+        }
+    }
+}
+
+static FALLIBLE name_call(struct prompt *prompt, struct used_ids used, struct slot *call)
+{
+    struct window *window = &prompt->window;
+    uint64_t hash = call->piece->id_hash, position = call->message->position;
+    const struct reused_id *reuse = find_reuse(&prompt->opened, hash);
+    struct reused_id *use = find_use(used, hash);
+
+    if (!call->piece->call_id.ptr || (reuse && position > reuse->first_position))
+        return invent_id(prompt, used, call);
+    if (!use->first_position) {
+        *use = (struct reused_id){ hash, position };
+        call->call_id = call->piece->call_id;
+        return OK;
+    }
+
+    /* Only a call that is new is recorded, so that the records do not push each other out. */
+    if (position > window->sent_through && !find_reuse(window, hash)) {
+        memmove(window->reused + 1, window->reused, sizeof window->reused - sizeof *use);
+        window->reused[0] = *use;
+    }
+    return invent_id(prompt, used, call);
+}
+
+err call_ids_assign(struct prompt *prompt, struct sequence sequence)
+{
+    struct transcript *t = &prompt->transcript;
+    struct used_ids used = { .mask = 1 };
+    size_t calls = 0;
+
+    for (size_t i = 0; i < t->slot_count; i++)
+        calls += t->slots[i].piece->kind == PIECE_CALL;
+    if (!calls || prompt->input.dialect->format == FORMAT_TEXT)
+        return OK;
+    while (used.mask < 2 * calls)
+        used.mask = 2 * used.mask + 1;
+    NEED(used.entries = arena_alloc(prompt->arena, used.mask + 1, sizeof *used.entries));
+
+    for (struct unit *unit = sequence.units; unit < sequence.units + sequence.count; unit++) {
+        struct slot *slots = t->slots + unit->slot_from;
+
+        for (uint32_t i = 0, ordinal = 0; unit->kind == UNIT_STEP && i < unit->slot_count; i++) {
+            if (slots[i].piece->kind == PIECE_RESULT)
+                slots[i].call_id = t->slots[slots[i].call].call_id;
+            if (slots[i].piece->kind != PIECE_CALL)
+                continue;
+            slots[i].call = ordinal++;
+            TRY(name_call(prompt, used, &slots[i]));
+        }
+    }
+    return OK;
+}

@@ -1,0 +1,127 @@
+/* Keeps each message's rendering on the heap, so that it is parsed, escaped and counted once. */
+#include <stdlib.h>
+
+#include "lib/assemble/layout.h"
+#include "lib/base/heap.h"
+
+/* A dry run that compacts needs a result both as it stands and as it would be. */
+enum { VARIANTS_KEPT = 3 };
+
+void fragments_free(struct fragments *fragments)
+{
+    while (fragments) {
+        struct fragments *older = fragments->older;
+
+        heap_free(fragments);
+        fragments = older;
+    }
+}
+
+size_t fragments_size(const struct fragments *fragments)
+{
+    size_t bytes = 0;
+
+    for (; fragments; fragments = fragments->older)
+        bytes += heap_size(fragments);
+    return bytes;
+}
+
+err fragments_hash_text(const struct message *message, struct arena *arena, uint64_t *out)
+{
+    str text;
+
+    TRY(message_text(message, arena, &text));
+    *out = hash_str(0, str_trim(text));
+    return OK;
+}
+
+static struct limit limit_for(const struct cuts *cuts, const struct prompt_message *message)
+{
+    bool results = message->role == ROLE_TOOL;
+
+    if (message->position >= cuts->step_from && message->position <= cuts->step_through &&
+        (results || cuts->step_squeeze == SQUEEZE_ALL) && message->role != ROLE_USER)
+        return (struct limit){ (enum squeeze)cuts->step_squeeze, (uint32_t)cuts->step_tokens };
+    if (!results)
+        return (struct limit){ SQUEEZE_RESULTS, 0 };
+    if (message->position < cuts->shrunk_below)
+        return (struct limit){ SQUEEZE_MEDIA, SHRUNK_TOKENS };
+    return (struct limit){ SQUEEZE_RESULTS, (uint32_t)cuts->result_tokens };
+}
+
+static bool shares_bytes(const struct piece *piece)
+{
+    return piece->plain.json.ptr == piece->own.json.ptr;
+}
+
+static struct fragments *copy_to_heap(const struct fragments *made)
+{
+    const struct rendering *rendering = &made->rendering;
+    size_t bytes = sizeof *made + rendering->count * sizeof *rendering->pieces;
+
+    for (size_t i = 0; i < rendering->count; i++) {
+        const struct piece *piece = &rendering->pieces[i];
+
+        bytes += piece->own.json.len + (shares_bytes(piece) ? 0 : piece->plain.json.len) +
+                 piece->fields.len + piece->call_id.len;
+    }
+
+    struct fragments *copy = malloc(bytes);
+    if (!copy)
+        return NULL;
+    *copy = *made;
+    copy->rendering.pieces = (struct piece *)(copy + 1);
+
+    char *at = (char *)(copy->rendering.pieces + rendering->count);
+    for (size_t i = 0; i < rendering->count; i++) {
+        struct piece *piece = &copy->rendering.pieces[i];
+        bool shared = shares_bytes(&rendering->pieces[i]);
+
+        *piece = rendering->pieces[i];
+        piece->call_id = place_text(&at, piece->call_id);
+        piece->own.json = place_text(&at, piece->own.json);
+        piece->plain.json = shared ? piece->own.json : place_text(&at, piece->plain.json);
+        piece->fields = place_text(&at, piece->fields);
+    }
+    return copy;
+}
+
+static FALLIBLE render(const struct prompt *prompt, const struct prompt_message *stored,
+                       struct limit limit, struct fragments **out)
+{
+    SCRATCH(scratch);
+    struct fragments made = { .dialect = prompt->dialect, .limit = limit };
+    struct message message;
+
+    TRY(message_read(stored->json, &scratch, &message));
+    TRY(piece_render(prompt->input.dialect, &message, stored->id, limit, &scratch,
+                     &made.rendering));
+    made.is_item = message.origin == FORMAT_RESPONSES;
+    if (message.role == ROLE_SYSTEM)
+        TRY(fragments_hash_text(&message, &scratch, &made.text_hash));
+    NEED(*out = copy_to_heap(&made));
+    return OK;
+}
+
+err fragments_get(struct prompt *prompt, struct prompt_message *message,
+                  const struct fragments **out)
+{
+    struct limit limit = limit_for(&prompt->window.cuts, message);
+    struct fragments **link = &message->fragments, *made;
+
+    for (size_t seen = 1; *link; link = &(*link)->older, seen++) {
+        *out = *link;
+        if ((*out)->dialect == prompt->dialect && (*out)->limit.tokens == limit.tokens &&
+            (*out)->limit.squeeze == limit.squeeze)
+            return OK;
+        if (seen == VARIANTS_KEPT)
+            break;
+    }
+    TRY(render(prompt, message, limit, &made));
+    prompt_account(prompt, heap_size(made), fragments_size(*link));
+    fragments_free(*link);
+    *link = NULL;
+    made->older = message->fragments;
+    *out = message->fragments = made;
+    return OK;
+}

@@ -1,0 +1,159 @@
+/* The start of a request, which is the same at every call, and so is rendered once. */
+#include <stdlib.h>
+
+#include "lib/assemble/layout.h"
+#include "lib/base/fault.h"
+#include "lib/base/heap.h"
+
+struct gathered {
+    struct arena *arena;
+    struct message system;
+    size_t part_capacity;
+    uint64_t *hashes;
+    size_t hash_count, hash_capacity;
+};
+
+void head_cache_clear(struct head_cache *cache)
+{
+    for (size_t i = 0; i < COUNT_OF(cache->heads); i++) {
+        heap_free(cache->heads[i]);
+        cache->heads[i] = NULL;
+    }
+}
+
+static bool has_hash(const uint64_t *hashes, size_t count, uint64_t hash)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (hashes[i] == hash)
+            return true;
+    }
+    return false;
+}
+
+bool head_has_text(const struct head *head, uint64_t text_hash)
+{
+    return has_hash(head->text_hashes, head->text_count, text_hash);
+}
+
+/* The first message with any text gives the head its role and its other members. */
+static FALLIBLE gather(struct gathered *g, const struct message *message)
+{
+    struct message *system = &g->system;
+    uint64_t hash;
+
+    TRY(fragments_hash_text(message, g->arena, &hash));
+    if (has_hash(g->hashes, g->hash_count, hash))
+        return OK;
+    TRY(arena_reserve(g->arena, &g->hashes, &g->hash_capacity, g->hash_count + 1, sizeof hash));
+    g->hashes[g->hash_count++] = hash;
+    if (!system->part_count) {
+        system->source = message->source;
+        system->origin = message->origin;
+        system->name = message->name;
+    }
+    TRY(arena_reserve(g->arena, &system->parts, &g->part_capacity,
+                      system->part_count + message->part_count, sizeof *system->parts));
+    for (size_t i = 0; i < message->part_count; i++) {
+        if (!text_is_blank(message->parts[i].text))
+            system->parts[system->part_count++] = message->parts[i];
+    }
+    return OK;
+}
+
+static FALLIBLE gather_system(struct gathered *g, str system_json)
+{
+    struct buffer wrapped = { .arena = g->arena };
+    struct message message;
+    str json;
+
+    if (!system_json.len || str_equal(str_trim(system_json), STR("null")))
+        return OK;
+    buffer_add(&wrapped, STR("{\"role\":\"system\",\"content\":"));
+    buffer_add(&wrapped, system_json);
+    buffer_add_char(&wrapped, '}');
+    TRY(buffer_finish(&wrapped, &json));
+
+    err reading = message_read(json, g->arena, &message);
+    if (reading.kind == E_INVALID) {
+        fault_clear();
+        if (system_json.ptr[0] != '"')
+            reading = FAIL(E_INVALID, "system must be a string or a list of text blocks");
+    }
+    TRY(fault_in(reading, "system"));
+    return gather(g, &message);
+}
+
+static FALLIBLE gather_all(const struct prompt *prompt, struct gathered *g)
+{
+    const struct prompt_input *input = &prompt->input;
+    struct part added = { .kind = PART_TEXT, .text = input->head_text };
+    struct message message;
+
+    TRY(gather_system(g, input->system_json));
+    for (size_t i = 0; i < prompt->first_message; i++) {
+        TRY(message_read(input->messages[i]->json, g->arena, &message));
+        TRY(gather(g, &message));
+    }
+    return gather(g, &(struct message){ .parts = &added, .part_count = 1 });
+}
+
+static FALLIBLE render(const struct prompt *prompt, uint64_t key, struct head **out)
+{
+    SCRATCH(scratch);
+    const struct prompt_input *input = &prompt->input;
+    struct gathered g = { .arena = &scratch, .system = { .role = ROLE_SYSTEM } };
+    struct opening opening;
+
+    TRY(gather_all(prompt, &g));
+    TRY(piece_opening(input->dialect, &g.system, input->tools_json, &scratch, &opening));
+
+    str hashes = { (const char *)g.hashes, g.hash_count * sizeof *g.hashes };
+    NEED(*out = malloc(sizeof **out + hashes.len + input->system_json.len + input->tools_json.len +
+                       input->head_text.len + opening.form.json.len));
+
+    struct head *head = *out;
+    char *at = (char *)(head + 1);
+    *head = (struct head){ .key = key,
+                           .opening = opening,
+                           .hash = hash_str(input->dialect->format, opening.form.json),
+                           .text_count = g.hash_count };
+    head->text_hashes = (const void *)place_text(&at, hashes).ptr;
+    head->system_json = place_text(&at, input->system_json);
+    head->tools_json = place_text(&at, input->tools_json);
+    head->text = place_text(&at, input->head_text);
+    head->opening.form.json = place_text(&at, opening.form.json);
+    return OK;
+}
+
+static bool serves(const struct head *head, uint64_t key, const struct prompt_input *input)
+{
+    return head && head->key == key && str_equal(head->system_json, input->system_json) &&
+           str_equal(head->tools_json, input->tools_json) &&
+           str_equal(head->text, input->head_text);
+}
+
+err head_load(struct prompt *prompt)
+{
+    const struct prompt_input *input = &prompt->input;
+    struct head **heads = input->head_cache->heads, *found;
+    uint64_t key = prompt->dialect;
+    size_t i = 0;
+
+    for (; i < input->message_count && input->messages[i]->role == ROLE_SYSTEM; i++)
+        key = hash_str(key, input->messages[i]->json);
+    prompt->first_message = i;
+
+    /* The first of the two is the one that was used last. */
+    if (!serves(heads[0], key, input)) {
+        found = heads[1];
+        if (!serves(found, key, input)) {
+            TRY(render(prompt, key, &found));
+            prompt_account(prompt, heap_size(found), heap_size(heads[1]));
+            heap_free(heads[1]);
+        }
+        heads[1] = heads[0];
+        heads[0] = found;
+    }
+    prompt->head = heads[0];
+    return OK;
+}

@@ -1,0 +1,201 @@
+/* lib/assemble/layout.h - What the files behind prompt.h share.
+ *
+ * The buffer is loaded from its newest message backwards, as units that are sent whole or not at
+ * all. A unit is a run of slots, and a slot is one piece of one message, in the order of sending.
+ */
+#pragma once
+
+#include "lib/assemble/prompt.h"
+#include "lib/base/hash.h"
+
+/* One block of the heap: this, the pieces, and their bytes. */
+struct fragments {
+    struct fragments *older; /* the same message under another dialect or limit */
+    uint64_t dialect;
+    struct limit limit;
+    bool is_item;       /* of the Responses API, where one reply is several messages */
+    uint64_t text_hash; /* of a system message */
+    struct rendering rendering;
+};
+
+/* One block of the heap. */
+struct head {
+    uint64_t key; /* of the dialect and the system messages that open the thread */
+    str system_json, tools_json, text;
+    struct opening opening;
+    uint64_t hash;
+    const uint64_t *text_hashes;
+    size_t text_count;
+};
+
+struct slot {
+    const struct piece *piece;
+    const struct prompt_message *message; /* NULL for what we add */
+    uint32_t call; /* of a result, the slot of its call; of a call, which of its step it is */
+    bool plain, stripped;
+    bool fresh; /* thinking that is new, and was made under the prefix that it has now */
+    str call_id;
+};
+
+enum unit_kind {
+    UNIT_QUESTION,
+    UNIT_STEP,   /* one reply, with the results of its calls */
+    UNIT_SYSTEM, /* a system message that is not in the head */
+    UNIT_REMARK, /* what a user sent along with results */
+    UNIT_ADDED   /* a summary, a tail or a filler */
+};
+
+struct unit {
+    enum unit_kind kind;
+    enum prompt_part part;
+    uint64_t first, last; /* positions */
+    uint32_t slot_from, slot_count;
+    uint32_t tokens, kept_tail_tokens;
+    bool altered; /* it is not what the caller would send, given the same messages */
+};
+
+enum { OMISSIONS_LISTED = 48 };
+
+struct transcript {
+    struct unit *units; /* newest first */
+    size_t unit_count, unit_capacity;
+    struct slot *slots;
+    size_t slot_count, slot_capacity;
+
+    bool complete;   /* or else the buffer is larger than the room, and older units are missing */
+    uint64_t tokens; /* of the units, kept tails and fillers */
+    bool needs_opener, needs_closer;
+    bool guessed;
+
+    struct ledger_entry *omissions; /* the newest few */
+    size_t omission_count, omission_capacity, omissions_unlisted;
+};
+
+struct prompt {
+    struct prompt_input input;
+    struct arena *arena;
+    uint64_t dialect;
+    uint32_t percent;
+    const struct head *head;
+    size_t first_message; /* the index of the first that is not in the head */
+    size_t question;      /* its index, or the number of messages */
+    bool answerable;
+
+    struct window opened, window;
+    struct transcript transcript;
+    bool compacted, with_kept_tails;
+    const struct piece *unknown_outcome, *filler; /* made when first needed */
+};
+
+static inline uint32_t prompt_cost(const struct prompt *prompt, struct size size)
+{
+    return size_tokens(size, prompt->percent);
+}
+
+/* Chains hashes. It runs for every piece of every call, so it is less than hash_uint. */
+static inline uint64_t chain(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15U;
+    return (hash ^ hash >> 29) + 1;
+}
+
+static inline bool slot_renamed(const struct slot *slot)
+{
+    return slot->piece->kind == PIECE_CALL && slot->call_id.ptr != slot->piece->call_id.ptr;
+}
+
+/* Extends the hash of a prefix by one piece, as it is sent. */
+static inline uint64_t slot_chain(uint64_t hash, const struct slot *slot)
+{
+    hash = chain(hash, slot->piece->hash + (slot->plain && slot->piece->plain.json.ptr !=
+                                                               slot->piece->own.json.ptr));
+    return slot_renamed(slot) ? hash_str(hash, slot->call_id) : hash;
+}
+
+/* The index of the first message at or past `position`. */
+size_t prompt_find(const struct prompt *prompt, uint64_t position);
+
+uint32_t prompt_head_tokens(const struct prompt *prompt);
+void prompt_account(const struct prompt *prompt, size_t added_bytes, size_t freed_bytes);
+
+/* A shrunk result keeps this much, its marker included. */
+enum { SHRUNK_TOKENS = 48 };
+
+/* The message, cut as the window says. It lasts until the same message is asked for again. */
+FALLIBLE fragments_get(struct prompt *prompt, struct prompt_message *message,
+                       const struct fragments **out);
+
+/* The same hash for the same text, however it is split into blocks or padded. */
+FALLIBLE fragments_hash_text(const struct message *message, struct arena *arena, uint64_t *out);
+
+/* Copies `text` to `*at` in a block of the heap, and advances that. Absent text stays absent. */
+static inline str place_text(char **at, str text)
+{
+    str placed = { text.ptr ? *at : NULL, text.len };
+
+    if (text.ptr)
+        memcpy(*at, text.ptr, text.len);
+    *at += text.len;
+    return placed;
+}
+
+/* Finds or renders the head, and sets `head` and `first_message`. */
+FALLIBLE head_load(struct prompt *prompt);
+bool head_has_text(const struct head *head, uint64_t text_hash);
+
+/* Loads the buffer as the window has it, or as much of it as shows that it does not fit. */
+FALLIBLE transcript_load(struct prompt *prompt);
+
+/* The index of the first message of the reply that ends at index `last`. */
+FALLIBLE transcript_reply_start(struct prompt *prompt, size_t last, size_t *first);
+
+FALLIBLE transcript_omit(struct prompt *prompt, const struct prompt_message *message,
+                         const char *kind, const char *reason, uint32_t tokens);
+FALLIBLE transcript_add_slot(struct prompt *prompt, struct slot slot);
+
+/* A user's message for where a provider wants one and the thread has none. */
+FALLIBLE transcript_filler(struct prompt *prompt, const struct piece **out);
+
+const struct kept_tail *transcript_kept_tail(const struct prompt *prompt, uint64_t position);
+
+/* The request's units, oldest first. */
+struct sequence {
+    struct unit *units;
+    size_t count;
+};
+
+/* Whether no message was skipped or moved between the two. */
+static inline bool units_adjoin(uint64_t previous_last, const struct unit *unit)
+{
+    return unit->first == previous_last + 1 || unit->first == previous_last;
+}
+
+/* Gives each call and its result an id that is legal, unique and the same at every call. */
+FALLIBLE call_ids_assign(struct prompt *prompt, struct sequence sequence);
+
+/* Strips the thinking, and the ids that hang on it, that the provider would refuse. */
+FALLIBLE thinking_check(struct prompt *prompt, struct sequence sequence);
+
+/* Follows a request as it is written, to tell how much repeats and where breakpoints belong. */
+struct forecast {
+    uint64_t hash;
+    uint32_t tokens, blocks;
+    struct place {
+        uint64_t hash;
+        size_t mark_at;
+        uint32_t tokens, blocks;
+    } places[PREFIXES], repeated;
+    unsigned matched; /* a bit for each prefix of the latest request that this one has */
+};
+
+/* To be called at the end of the head and of each unit. It ends `from` and all later prefixes. */
+void forecast_pass(struct forecast *forecast, const struct prompt *prompt, enum prefix from,
+                   size_t mark_at);
+
+/* Fills `marks`, rising, and returns how many. */
+size_t forecast_breakpoints(const struct forecast *forecast, const struct prompt *prompt,
+                            size_t marks[PREFIXES]);
+
+/* Also records the request in the window. */
+struct cache_forecast forecast_finish(const struct forecast *forecast, struct prompt *prompt,
+                                      uint64_t tail_hash);

@@ -1,0 +1,234 @@
+/* Splices the request, and says what is in it. */
+#include "lib/assemble/layout.h"
+
+struct writing {
+    struct prompt *prompt;
+    struct ledger *ledger;
+    struct sequence sequence;
+    struct splicer splicer;
+    struct forecast forecast;
+    struct prompt_output *out;
+    uint64_t text_tokens, fixed_tokens, tail_hash;
+    uint32_t question_tokens;
+};
+
+static FALLIBLE add_ours(struct writing *w, enum prompt_part part, const struct piece *piece)
+{
+    w->sequence.units[w->sequence.count++] =
+        (struct unit){ .kind = UNIT_ADDED,
+                       .part = part,
+                       .slot_from = (uint32_t)w->prompt->transcript.slot_count,
+                       .slot_count = 1 };
+    return transcript_add_slot(w->prompt, (struct slot){ .piece = piece });
+}
+
+static FALLIBLE add_block(struct writing *w, enum prompt_part part, struct counted text)
+{
+    struct piece *piece;
+
+    if (!text.text.len)
+        return OK;
+    NEED(piece = arena_alloc(w->prompt->arena, 1, sizeof *piece));
+    TRY(piece_of_block(w->prompt->input.dialect, text, w->prompt->arena, piece));
+    w->tail_hash = part == IN_TAIL ? piece->hash : w->tail_hash;
+    return add_ours(w, part, piece);
+}
+
+static FALLIBLE lay_out(struct writing *w, struct counted summary, struct counted tail)
+{
+    struct prompt *prompt = w->prompt;
+    const struct transcript *t = &prompt->transcript;
+    size_t i = t->unit_count;
+
+    NEED(w->sequence.units = arena_alloc(prompt->arena, i + prompt->input.kept_tail_count + 4,
+                                         sizeof *w->sequence.units));
+    TRY(add_block(w, IN_SUMMARY, summary));
+    if (t->needs_opener && i && t->units[i - 1].part == IN_HISTORY)
+        TRY(add_ours(w, IN_HISTORY, prompt->filler));
+    for (; i && t->units[i - 1].part == IN_HISTORY; i--) {
+        const struct unit *unit = &t->units[i - 1];
+
+        if (unit->kept_tail_tokens)
+            TRY(add_block(w, IN_HISTORY, transcript_kept_tail(prompt, unit->first)->tail));
+        w->sequence.units[w->sequence.count++] = *unit;
+    }
+    TRY(add_block(w, IN_TAIL, tail));
+    if (t->needs_opener && i == t->unit_count)
+        TRY(add_ours(w, IN_TASK, prompt->filler));
+    while (i)
+        w->sequence.units[w->sequence.count++] = t->units[--i];
+    return t->needs_closer ? add_ours(w, IN_TASK, prompt->filler) : OK;
+}
+
+static uint32_t count(struct writing *w, enum prompt_part part, struct size size)
+{
+    uint32_t tokens = prompt_cost(w->prompt, size);
+
+    w->text_tokens += size.text;
+    w->fixed_tokens += size.fixed;
+    w->forecast.tokens += tokens;
+    w->out->part_tokens[part] += tokens;
+    return tokens;
+}
+
+static FALLIBLE note_cut(struct writing *w, const struct unit *unit, const struct slot *slot,
+                         uint32_t tokens)
+{
+    const struct cuts *cuts = &w->prompt->window.cuts;
+    uint64_t position = slot->message->position;
+    bool squeezed = position >= cuts->step_from && position <= cuts->step_through;
+
+    return ledger_add(
+        w->ledger,
+        (struct ledger_entry){
+            .outcome = OUTCOME_TRUNCATED,
+            .part = unit->part,
+            .name = slot->message->id,
+            .kind = slot->piece->kind == PIECE_RESULT ? "tool_result" : "message",
+            .tokens = tokens,
+            .reason = squeezed || position < cuts->shrunk_below ? "budget" : "tool_result_tokens",
+        });
+}
+
+static FALLIBLE note_stripped(struct prompt *prompt, const struct slot *slot)
+{
+    bool signed_block = prompt->input.dialect->format == FORMAT_ANTHROPIC;
+
+    if (!slot->piece->own.json.len)
+        return OK;
+    return transcript_omit(
+        prompt, slot->message, slot->piece->kind == PIECE_THINKING ? "thinking" : "block",
+        signed_block ? "prefix_changed" : "unlinked", prompt_cost(prompt, slot->piece->size));
+}
+
+static enum prefix prefix_ended_by(const struct prompt *prompt, const struct unit *unit)
+{
+    if (unit->part == IN_SUMMARY)
+        return PREFIX_SUMMARY;
+    if (unit->part == IN_HISTORY)
+        return PREFIX_HISTORY;
+    return unit->kind == UNIT_STEP && unit->last < prompt->window.cuts.shrunk_below ? PREFIX_SHRUNK
+                                                                                    : PREFIX_ALL;
+}
+
+static FALLIBLE write_unit(struct writing *w, const struct unit *unit)
+{
+    const struct slot *slots = w->prompt->transcript.slots + unit->slot_from;
+    bool started = false;
+
+    for (const struct slot *slot = slots; slot < slots + unit->slot_count; slot++) {
+        const struct piece *piece = slot->piece;
+
+        if (slot->stripped) {
+            TRY(note_stripped(w->prompt, slot));
+            continue;
+        }
+        splice_piece(&w->splicer, piece, slot->plain ? &piece->plain : &piece->own, slot->call_id,
+                     started);
+        started = true;
+        w->forecast.hash = slot_chain(w->forecast.hash, slot);
+        w->forecast.blocks++;
+
+        uint32_t tokens = count(w, unit->part, piece->size);
+        if (unit->kind == UNIT_QUESTION && unit->part == IN_TASK)
+            w->question_tokens += tokens;
+        if (piece->cut)
+            TRY(note_cut(w, unit, slot, tokens));
+    }
+    forecast_pass(&w->forecast, w->prompt, prefix_ended_by(w->prompt, unit), w->splicer.mark_at);
+    return OK;
+}
+
+static FALLIBLE write_request(struct writing *w)
+{
+    const struct prompt *prompt = w->prompt;
+    const struct transcript *t = &prompt->transcript;
+    const struct opening *opening = &prompt->head->opening;
+    size_t bytes = opening->form.json.len + 256, marks[PREFIXES];
+
+    for (size_t i = 0; i < t->slot_count; i++)
+        bytes += t->slots[i].piece->own.json.len + t->slots[i].call_id.len + 32;
+    NEED(buffer_room(w->splicer.out, bytes));
+
+    splice_open(&w->splicer, opening);
+    count(w, IN_HEAD, opening->tools);
+    count(w, IN_HEAD, opening->system);
+    w->forecast.hash = prompt->head->hash;
+    forecast_pass(&w->forecast, prompt, PREFIX_HEAD, w->splicer.mark_at);
+    for (size_t i = 0; i < w->sequence.count; i++)
+        TRY(write_unit(w, &w->sequence.units[i]));
+    splice_close(&w->splicer, marks, forecast_breakpoints(&w->forecast, prompt, marks));
+    NEED(!w->splicer.out->failed);
+    return OK;
+}
+
+static FALLIBLE note_included(struct writing *w, enum prompt_part part, str name, const char *kind,
+                              uint32_t tokens)
+{
+    struct ledger_entry entry = { .part = part, .name = name, .kind = kind, .tokens = tokens };
+
+    return tokens ? ledger_add(w->ledger, entry) : OK;
+}
+
+static FALLIBLE note_contents(struct writing *w)
+{
+    const struct prompt *prompt = w->prompt;
+    const struct transcript *t = &prompt->transcript;
+    const struct opening *opening = &prompt->head->opening;
+    const uint32_t *tokens = w->out->part_tokens;
+    struct ledger_entry dropped = { .outcome = OUTCOME_DROPPED };
+
+    TRY(note_included(w, IN_HEAD, STR("tools"), "tools", prompt_cost(prompt, opening->tools)));
+    TRY(note_included(w, IN_HEAD, STR("system"), "system", prompt_cost(prompt, opening->system)));
+    TRY(note_included(w, IN_HISTORY, STR("history"), "history", tokens[IN_HISTORY]));
+    if (w->question_tokens)
+        TRY(note_included(w, IN_TASK, prompt->input.messages[prompt->question]->id, "question",
+                          w->question_tokens));
+    TRY(note_included(w, IN_TASK, STR("steps"), "steps", tokens[IN_TASK] - w->question_tokens));
+
+    for (size_t i = 0; i < t->omission_count; i++)
+        TRY(ledger_add(w->ledger, t->omissions[i]));
+    if (t->omissions_unlisted) {
+        dropped.part = IN_HISTORY;
+        dropped.name = STR("history");
+        dropped.kind = "block";
+        dropped.reason = "more_not_listed";
+        TRY(ledger_add(w->ledger, dropped));
+    }
+    if (opening->tools_dropped) {
+        dropped.part = IN_HEAD;
+        dropped.name = STR("tools");
+        dropped.kind = "built_in_tool";
+        dropped.reason = "format";
+        TRY(ledger_add(w->ledger, dropped));
+    }
+    return OK;
+}
+
+err prompt_write(struct prompt *prompt, struct counted summary, struct counted tail,
+                 struct ledger *ledger, struct buffer *request, struct prompt_output *out)
+{
+    const struct dialect *dialect = prompt->input.dialect;
+    struct calibration *calibration = &prompt->window.calibration;
+    struct writing w = { .prompt = prompt,
+                         .ledger = ledger,
+                         .splicer = { .format = dialect->format, .out = request },
+                         .out = out };
+
+    *out = (struct prompt_output){ 0 };
+    TRY(lay_out(&w, summary, tail));
+    TRY(call_ids_assign(prompt, w.sequence));
+    TRY(thinking_check(prompt, w.sequence));
+    TRY(write_request(&w));
+    TRY(note_contents(&w));
+
+    count(&w, IN_TASK, (struct size){ .fixed = dialect->numbers.reply_tokens });
+    out->token_count = w.forecast.tokens;
+    out->exact = prompt->percent == 100 && calibration->base_percent == 100 &&
+                 dialect->format != FORMAT_ANTHROPIC && !prompt->transcript.guessed;
+    out->cache = forecast_finish(&w.forecast, prompt, w.tail_hash);
+    calibration->text_tokens = w.text_tokens;
+    calibration->fixed_tokens = w.fixed_tokens;
+    calibration->reported = false;
+    return OK;
+}

@@ -1,0 +1,164 @@
+/* Decides which thinking and reasoning can go back to the provider that made it. */
+#include "lib/assemble/layout.h"
+
+/* Anthropic signs a block over all that precedes it. One is sound if an earlier request had it, or
+ * a later block, under the same prefix; or if it is new, and follows the latest request with
+ * nothing changed in between. The hashes include stripped blocks, since stripping from the start
+ * harms no signature. */
+struct signing_walk {
+    const struct signing *before;
+    uint64_t hash, last_position;
+    bool faithful; /* a new block here was made under this prefix */
+    bool at_reply; /* the latest request ended here */
+    struct candidate {
+        struct slot *slot;
+        uint64_t hash;
+    } * candidates;
+    size_t count, vouched_count;
+};
+
+static void pass_thinking(struct signing_walk *walk, struct slot *slot)
+{
+    if (slot->stripped)
+        return;
+    slot->fresh = walk->faithful && slot->message->position > walk->before->through;
+    walk->candidates[walk->count++] = (struct candidate){ slot, walk->hash };
+    for (size_t i = 0; i < THINKING_MARKS; i++) {
+        if (walk->before->marks[i] == walk->hash)
+            walk->vouched_count = walk->count;
+    }
+}
+
+static void pass_unit(struct signing_walk *walk, const struct unit *unit, struct slot *slots)
+{
+    if (walk->at_reply)
+        walk->faithful = unit->kind == UNIT_STEP;
+    else if (unit->kind == UNIT_ADDED || !units_adjoin(walk->last_position, unit))
+        walk->faithful = false;
+    for (struct slot *slot = slots; slot < slots + unit->slot_count; slot++) {
+        walk->hash = slot_chain(walk->hash, slot);
+        if (slot->piece->kind == PIECE_THINKING)
+            pass_thinking(walk, slot);
+        walk->faithful &= !slot_renamed(slot) && !slot->piece->cut;
+    }
+    walk->faithful &= !unit->altered;
+    walk->at_reply = walk->hash == walk->before->hash;
+    walk->last_position = unit->last;
+}
+
+static bool is_sound(const struct signing_walk *walk, size_t index)
+{
+    const struct slot *slot = walk->candidates[index].slot;
+
+    return slot->piece->own.json.len && (index < walk->vouched_count || slot->fresh);
+}
+
+/* Blocks may go from the start and from the end, so what stays is one run: the newest. */
+static void keep_one_run(const struct signing_walk *walk, struct signing *after)
+{
+    size_t end = walk->count;
+
+    while (end && !is_sound(walk, end - 1))
+        end--;
+
+    size_t start = end;
+    while (start && is_sound(walk, start - 1))
+        start--;
+    for (size_t i = 0; i < walk->count; i++)
+        walk->candidates[i].slot->stripped = i < start || i >= end;
+    if (!end && walk->count)
+        start = walk->count;
+    if (start)
+        after->thinking_from = walk->candidates[start - 1].slot->message->position + 1;
+
+    memset(after->marks, 0, sizeof after->marks);
+    for (size_t i = start, kept = 0; i < end; i++) {
+        struct slot *slot = walk->candidates[i].slot;
+
+        slot->stripped = slot->message->position < after->thinking_from;
+        if (!slot->stripped)
+            after->marks[kept++ % THINKING_MARKS] = walk->candidates[i].hash;
+    }
+}
+
+static FALLIBLE check_signatures(struct prompt *prompt, struct sequence sequence)
+{
+    const struct prompt_input *input = &prompt->input;
+    struct transcript *t = &prompt->transcript;
+    struct signing *after = &prompt->window.signing;
+    struct signing_walk walk = { .before = &prompt->opened.signing,
+                                 .hash = prompt->head->hash,
+                                 .last_position = prompt->window.head_through };
+    size_t blocks = 0;
+
+    for (size_t i = 0; i < t->slot_count; i++)
+        blocks += t->slots[i].piece->kind == PIECE_THINKING;
+    NEED(walk.candidates = arena_alloc(prompt->arena, blocks, sizeof *walk.candidates));
+
+    /* With no request of ours before it, a block was made under the messages as they are. */
+    walk.faithful = !walk.before->through && !input->head_text.len;
+    for (size_t i = 0; i < sequence.count; i++)
+        pass_unit(&walk, &sequence.units[i], t->slots + sequence.units[i].slot_from);
+    keep_one_run(&walk, after);
+    after->hash = walk.hash;
+    after->through = input->message_count ? input->messages[input->message_count - 1]->position : 0;
+    return OK;
+}
+
+/* A built-in tool's call is sent as it came only with a result of its own kind. */
+static bool halves_agree(const struct slot *all, const struct slot *slots, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (slots[i].piece->kind != PIECE_RESULT)
+            continue;
+
+        uint64_t family = all[slots[i].call].piece->family;
+        if (family && family != slots[i].piece->family)
+            return false;
+    }
+    return true;
+}
+
+/* In Responses, reasoning needs the item after it, and an item with an id needs the reasoning
+ * before it, which may lie in an earlier step of the turn. Returns whether ids may go on. */
+static bool link_unit(struct slot *all, const struct unit *unit, bool linked)
+{
+    struct slot *slots = all + unit->slot_from;
+    size_t end = unit->slot_count;
+
+    linked = (linked || slots->piece->kind == PIECE_THINKING) && halves_agree(all, slots, end);
+    while (end && slots[end - 1].piece->kind == PIECE_THINKING)
+        slots[--end].stripped = true;
+    for (size_t i = 0; i < end; i++) {
+        const struct piece *piece = slots[i].piece;
+
+        slots[i].plain = !linked || (piece->kind == PIECE_RESULT &&
+                                     piece->family != all[slots[i].call].piece->family);
+        slots[i].stripped = slots[i].plain && !piece->plain.json.len;
+    }
+    return linked && end == unit->slot_count;
+}
+
+static void check_links(struct prompt *prompt, struct sequence sequence)
+{
+    uint64_t last_position = prompt->window.head_through;
+    bool linked = true;
+
+    for (const struct unit *unit = sequence.units; unit < sequence.units + sequence.count; unit++) {
+        if (unit->kind == UNIT_ADDED)
+            continue;
+        linked = unit->kind == UNIT_QUESTION || (linked && units_adjoin(last_position, unit));
+        if (unit->kind == UNIT_STEP || unit->kind == UNIT_REMARK)
+            linked = link_unit(prompt->transcript.slots, unit, linked);
+        last_position = unit->last;
+    }
+}
+
+err thinking_check(struct prompt *prompt, struct sequence sequence)
+{
+    enum format format = prompt->input.dialect->format;
+
+    if (format == FORMAT_RESPONSES)
+        check_links(prompt, sequence);
+    return format == FORMAT_ANTHROPIC ? check_signatures(prompt, sequence) : OK;
+}

@@ -1,0 +1,119 @@
+#include "lib/assemble/window.h"
+
+enum {
+    WINDOW_WORDS = sizeof(struct window) / sizeof(uint64_t),
+    MARGIN_PERCENT = 105,
+    REPORTS_TO_FALL = 3,
+    /* A report outside these bounds is a mistake, such as a total or an uncached part. */
+    LEAST_BELIEVED_PERCENT = 70,
+    MOST_BELIEVED_TIMES = 4
+};
+
+/* Every member is a uint64_t, and most are small or 0, so the record is those in order. */
+void window_encode(const struct window *window, struct buffer *out)
+{
+    uint64_t words[WINDOW_WORDS];
+    size_t count = WINDOW_WORDS;
+
+    memcpy(words, window, sizeof words);
+    while (count && !words[count - 1])
+        count--;
+    codec_put_uint(out, count);
+    for (size_t i = 0; i < count; i++)
+        codec_put_uint(out, words[i]);
+}
+
+void window_decode(struct reader *in, struct window *out)
+{
+    uint64_t words[WINDOW_WORDS] = { 0 };
+    size_t count = codec_get_count(in);
+
+    in->failed |= count > WINDOW_WORDS;
+    for (size_t i = 0; i < count && !in->failed; i++)
+        words[i] = codec_get_uint(in);
+    memcpy(out, words, sizeof words);
+}
+
+bool window_holds(const struct window *window, uint64_t position)
+{
+    return position <= window->head_through || position == window->history_from ||
+           position >= MAX(window->history_from, window->steps_from);
+}
+
+void window_disturb(struct window *window, enum disturbance why)
+{
+    if (window->sent.disturbance != DISTURBED_ERASURE)
+        window->sent.disturbance = why;
+    if (why != DISTURBED_ERASURE)
+        return;
+    window->sent.tail = window->signing.hash = 0;
+    memset(window->sent.prefixes, 0, sizeof window->sent.prefixes);
+    memset(window->signing.marks, 0, sizeof window->signing.marks);
+    memset(window->reused, 0, sizeof window->reused);
+}
+
+uint32_t window_estimate_percent(const struct window *window)
+{
+    const struct calibration *calibration = &window->calibration;
+    uint64_t percent = calibration->samples[REPORTS_TO_FALL - 1] ? 0 : calibration->base_percent;
+
+    for (size_t i = 0; i < USAGE_SAMPLES; i++)
+        percent = MAX(percent, calibration->samples[i]);
+    return (uint32_t)percent;
+}
+
+static uint64_t percent_to_cover(uint64_t tokens, uint64_t fixed_tokens, uint64_t text_tokens)
+{
+    uint64_t scaled = tokens > fixed_tokens ? tokens - fixed_tokens : 0;
+
+    return (scaled * MARGIN_PERCENT + text_tokens - 1) / text_tokens;
+}
+
+/* The fixed costs are the largest that any model has, so a small request says little of its text:
+ * the estimate falls only as far as it would if they were a third of that. */
+static uint64_t sample_of(const struct window *window, uint32_t input_tokens)
+{
+    const struct calibration *c = &window->calibration;
+    uint64_t least = percent_to_cover(input_tokens, c->fixed_tokens, c->text_tokens);
+    uint64_t most = percent_to_cover(input_tokens, c->fixed_tokens / 3, c->text_tokens);
+    uint64_t current = window_estimate_percent(window);
+
+    if (c->base_percent <= 100 &&
+        input_tokens <= c->text_tokens * c->base_percent / 100 + c->fixed_tokens)
+        return c->base_percent;
+    return MAX(MIN(MAX(least, MIN(current, most)), MOST_BELIEVED_TIMES * c->base_percent), 100);
+}
+
+void window_observe(struct window *window, uint32_t input_tokens)
+{
+    struct calibration *c = &window->calibration;
+    uint64_t counted = c->text_tokens * c->base_percent / 100 + c->fixed_tokens;
+
+    if (!c->text_tokens || input_tokens < c->text_tokens * LEAST_BELIEVED_PERCENT / 100 ||
+        input_tokens > MOST_BELIEVED_TIMES * counted)
+        return;
+
+    uint64_t sample = sample_of(window, input_tokens);
+    if (c->reported)
+        sample = MAX(sample, c->samples[0]);
+    else
+        memmove(c->samples + 1, c->samples, sizeof c->samples - sizeof c->samples[0]);
+    c->samples[0] = sample;
+    c->reported = true;
+}
+
+bool window_doubt(struct window *window)
+{
+    struct calibration *c = &window->calibration;
+    uint64_t second = c->base_percent;
+    size_t highest = 0;
+
+    for (size_t i = 1; i < USAGE_SAMPLES; i++)
+        highest = c->samples[i] > c->samples[highest] ? i : highest;
+    for (size_t i = 0; i < USAGE_SAMPLES; i++)
+        second = i == highest ? second : MAX(second, c->samples[i]);
+    if (c->samples[highest] <= second + second / 4)
+        return false;
+    c->samples[highest] = second;
+    return true;
+}

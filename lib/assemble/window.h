@@ -1,0 +1,84 @@
+/* lib/assemble/window.h - What a thread remembers of its prompts.
+ *
+ * It is plain data of a bounded size, copied by assignment, and holds no text. `{ 0 }` is a new
+ * thread's. All that is not a position is a hash of a prefix or a number of tokens.
+ */
+#pragma once
+
+#include "lib/base/codec.h"
+#include "lib/message/piece.h"
+
+/* Why the next request will differ from the latest, where only the caller can know. */
+enum disturbance {
+    DISTURBED_NOT,
+    DISTURBED_ERASURE,
+    DISTURBED_EXPIRY,
+    DISTURBED_REDACTION,
+    DISTURBED_FACT
+};
+
+/* The places in a request up to which a later one is likely to repeat it. */
+enum prefix { PREFIX_HEAD, PREFIX_SUMMARY, PREFIX_HISTORY, PREFIX_SHRUNK, PREFIX_ALL, PREFIXES };
+
+enum { THINKING_MARKS = 4, USAGE_SAMPLES = 4, REUSED_IDS = 24 };
+
+struct window {
+    uint64_t history_from; /* messages below this position are evicted */
+    uint64_t steps_from;   /* and so are those after history_from and below this: folded steps */
+    uint64_t sent_through; /* the last message of the latest request */
+    uint64_t head_through; /* the system messages that open the thread, which are never evicted */
+
+    /* A cut is remembered, so that it gives the same bytes at every call. */
+    struct cuts {
+        uint64_t result_tokens; /* the most for any result */
+        uint64_t shrunk_below;  /* results below this position are little more than markers */
+        uint64_t step_from, step_through, step_squeeze, step_tokens; /* a step that did not fit */
+    } cuts;
+
+    /* The latest request. */
+    struct sent {
+        uint64_t dialect, budget_tokens;
+        uint64_t question, tail;
+        uint64_t prefixes[PREFIXES];
+        uint64_t disturbance;
+    } sent;
+
+    /* The latest request for Anthropic, whose thinking is signed over what precedes it. */
+    struct signing {
+        uint64_t through, hash;
+        uint64_t thinking_from;         /* blocks below this position are stripped for good */
+        uint64_t marks[THINKING_MARKS]; /* the prefixes that end in its latest blocks */
+    } signing;
+
+    struct calibration {
+        uint64_t base_percent;              /* the profile's estimate */
+        uint64_t text_tokens, fixed_tokens; /* of the latest request */
+        uint64_t reported;                  /* whether it has a sample already */
+        uint64_t samples[USAGE_SAMPLES];    /* percents, newest first; 0 where there is none */
+    } calibration;
+
+    /* Call ids that were used again, and where first, so that later uses keep their new names when
+     * the first is evicted. Newest first. */
+    struct reused_id {
+        uint64_t hash, first_position;
+    } reused[REUSED_IDS];
+};
+
+void window_encode(const struct window *window, struct buffer *out);
+void window_decode(struct reader *in, struct window *out);
+
+/* Whether the message is still in the buffer. */
+bool window_holds(const struct window *window, uint64_t position);
+
+/* An erasure also takes every hash, since one could confirm a guess at the erased text. */
+void window_disturb(struct window *window, enum disturbance why);
+
+/* Learns from the provider's count of the latest request. */
+void window_observe(struct window *window, uint32_t input_tokens);
+
+/* What the tokenizer's counts are scaled by. It rises at one report, and falls only when three
+ * agree. */
+uint32_t window_estimate_percent(const struct window *window);
+
+/* Forgets the highest report where no other bears it out. False if there is none such. */
+bool window_doubt(struct window *window);
