@@ -25,10 +25,16 @@ enum store_role {
 };
 
 enum open_mode {
-    OPEN_SERVE, /* a live store, made if there is none */
-    OPEN_READ,  /* a live store or a backup; changes nothing */
-    OPEN_EMPTY  /* a new, partial store to copy into */
+    OPEN_SERVE,  /* a live store, made if there is none */
+    OPEN_READ,   /* a live store or a backup; changes nothing */
+    OPEN_MOVING, /* the same, but not a backup */
+    OPEN_EMPTY   /* a new, partial store to copy into */
 };
+
+static inline bool only_reads(enum open_mode mode)
+{
+    return mode == OPEN_READ || mode == OPEN_MOVING;
+}
 
 struct backend_options {
     const char *place; /* a folder or a URL */
@@ -88,8 +94,6 @@ struct record_ops {
 struct slot_ops {
     /* Returns once every slot listed so far is shredded. */
     err (*shred)(struct backend *);
-    /* The master key that new slots are wrapped under. */
-    uint64_t (*key_id)(struct backend *);
     /* Wraps all under another key of the ring. If it is cut short, both keys are needed until it
      * has been called again. */
     err (*rewrap)(struct backend *, uint64_t key_id);
@@ -99,6 +103,7 @@ struct store {
     struct backend *backend;
     struct keyring *ring;
     struct identity *identity;
+    char *data_dir; /* NULL over a database */
 };
 
 /* `identity` may be NULL. */

@@ -85,7 +85,7 @@ static FALLIBLE start_keeper(struct local *local)
 
 static FALLIBLE lock_folder(struct local *local, const struct backend_options *options)
 {
-    bool reading = options->mode == OPEN_READ;
+    bool reading = only_reads(options->mode);
 
     TRY(file_open_folder(options->place, !reading, &local->folder));
     if (flock(local->folder, (reading ? LOCK_SH : LOCK_EX) | LOCK_NB) == 0)
@@ -99,7 +99,7 @@ static FALLIBLE lock_folder(struct local *local, const struct backend_options *o
 static FALLIBLE open_keys(struct local *local, const struct backend_options *options)
 {
     const struct key_header *header = &local->keys.header;
-    bool reading = options->mode == OPEN_READ;
+    bool reading = only_reads(options->mode);
 
     if (faccessat(local->folder, KEY_FILE, F_OK, 0) < 0 && errno == ENOENT) {
         if (size_of(local, DATA_FILE))
@@ -120,7 +120,7 @@ static FALLIBLE open_keys(struct local *local, const struct backend_options *opt
 static FALLIBLE unlock(struct local *local, const struct backend_options *options)
 {
     const struct key_header *header = &local->keys.header;
-    bool retired_too = options->mode == OPEN_READ;
+    bool retired_too = only_reads(options->mode);
 
     TRY(keyring_require(options->ring, header->key_id, retired_too));
     if (header->old_key_id)
@@ -154,7 +154,7 @@ static FALLIBLE open_data(struct local *local, const struct backend_options *opt
     TXN(txn);
     const struct key_header *header = &local->keys.header;
     struct meta *meta = &local->meta;
-    bool reading = options->mode == OPEN_READ, found;
+    bool reading = only_reads(options->mode), found;
 
     if (size_of(local, DATA_FILE) <= EMPTY_DATA_BYTES) {
         if (header->commits)
@@ -200,7 +200,7 @@ static FALLIBLE open_folder(struct local *local, const struct backend_options *o
     TRY(fault_in(open_keys(local, options), "%s", options->place));
     TRY(unlock(local, options));
     TRY(fault_in(open_data(local, options), "%s", options->place));
-    return options->mode == OPEN_READ ? OK : fault_in(start_writing(local), "%s", options->place);
+    return only_reads(options->mode) ? OK : fault_in(start_writing(local), "%s", options->place);
 }
 
 static FALLIBLE mark_closed(struct batch *batch, void *context)

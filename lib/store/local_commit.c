@@ -148,11 +148,13 @@ static FALLIBLE transact_once(struct local *local, struct job *jobs)
 
 static FALLIBLE transact(struct local *local, struct job *jobs, uint64_t slots)
 {
-    for (;;) {
+    for (bool again = false;; again = true) {
         TRY(slots_shred_to(local, local->meta.taken + slots));
 
         err result = transact_once(local, jobs);
 
+        if (result.kind == E_CORRUPT && !again)
+            continue; /* if it was a fresh slot that was damaged, refilling mends it */
         if (result.kind != E_LIMIT)
             return result;
         local->unsettled = true; /* so that the next job reopens it, should this fail */

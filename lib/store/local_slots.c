@@ -155,11 +155,6 @@ static FALLIBLE shred(struct backend *backend)
     return slots_shred_to(local_of(backend), local_meta(local_of(backend)).tail);
 }
 
-static uint64_t key_id(struct backend *backend)
-{
-    return local_of(backend)->keys.key_id;
-}
-
 static FALLIBLE set_keys(struct local *local, uint64_t id, uint64_t old_id)
 {
     pthread_mutex_lock(&local->shredding);
@@ -229,4 +224,4 @@ static FALLIBLE rewrap(struct backend *backend, uint64_t id)
     return result;
 }
 
-const struct slot_ops local_slot_ops = { shred, key_id, rewrap };
+const struct slot_ops local_slot_ops = { shred, rewrap };

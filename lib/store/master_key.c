@@ -100,7 +100,7 @@ err master_key_read(const char *folder, const char *name, struct master_keys *ou
 {
     char path[PATH_MAX];
 
-    (void)snprintf(path, sizeof path, "%s%s%s", folder ? folder : "", folder ? "/" : "", name);
+    (void)snprintf(path, sizeof path, "%s/%s", folder, name);
     return fault_in(read_keys(path, out), "%s", path);
 }
 

@@ -24,7 +24,7 @@ void master_keys_wipe(struct master_keys *keys);
 /* Makes the folder (0700) and master.key (0600) where they are missing. Never replaces a key. */
 FALLIBLE master_key_create(const char *secrets_dir, bool *created);
 
-/* Reads master.key, or the file `name` of the same form. `folder` may be NULL. */
+/* Reads master.key, or the file `name` of the same form. */
 FALLIBLE master_key_read(const char *folder, const char *name, struct master_keys *out);
 
 /* Names a key without giving it away. Never 0. */

@@ -80,12 +80,11 @@ static bool add_key(struct keyring *ring, const struct master_key *master)
     return find_key(ring, id);
 }
 
-static FALLIBLE add_file(struct keyring *ring, const char *folder, const char *name,
-                         uint64_t *first_id)
+static FALLIBLE add_file(struct keyring *ring, const char *name, uint64_t *first_id)
 {
     MASTER_KEYS(read);
 
-    TRY(master_key_read(folder, name, &read));
+    TRY(master_key_read(ring->secrets_dir, name, &read));
     for (size_t i = 0; i < read.count; i++)
         if (!add_key(ring, &read.keys[i]))
             return FAIL(E_LIMIT, "the daemon has seen too many master keys: restart it");
@@ -110,12 +109,12 @@ void keyring_close(struct keyring *ring)
 
 err keyring_reload(struct keyring *ring, uint64_t *first_id)
 {
-    return add_file(ring, ring->secrets_dir, MASTER_KEY_FILE, first_id);
+    return add_file(ring, MASTER_KEY_FILE, first_id);
 }
 
-err keyring_add_file(struct keyring *ring, const char *path)
+const char *keyring_folder(const struct keyring *ring)
 {
-    return add_file(ring, NULL, path, NULL);
+    return ring->secrets_dir;
 }
 
 err keyring_require(struct keyring *ring, uint64_t id, bool retired)
@@ -125,7 +124,7 @@ err keyring_require(struct keyring *ring, uint64_t id, bool retired)
     if (!find_key(ring, id))
         TRY(keyring_reload(ring, NULL));
     (void)snprintf(name, sizeof name, RETIRED_KEY_FILE, id);
-    if (!find_key(ring, id) && retired && add_file(ring, ring->secrets_dir, name, NULL).kind)
+    if (!find_key(ring, id) && retired && add_file(ring, name, NULL).kind)
         fault_clear();
     if (find_key(ring, id))
         return OK;

@@ -42,10 +42,10 @@ struct keyring;
 
 FALLIBLE keyring_open(const char *secrets_dir, struct keyring **out);
 void keyring_close(struct keyring *ring);
+const char *keyring_folder(const struct keyring *ring);
 
 /* Adds what master.key holds now. Gives the id of its first key. */
 FALLIBLE keyring_reload(struct keyring *ring, uint64_t *first_id);
-FALLIBLE keyring_add_file(struct keyring *ring, const char *path);
 
 /* Finds a key, among the retired ones too if `retired` is set. */
 FALLIBLE keyring_require(struct keyring *ring, uint64_t id, bool retired);

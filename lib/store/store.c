@@ -12,10 +12,18 @@ err backend_check_role(enum open_mode mode, uint64_t role)
     if (role == ROLE_PARTIAL)
         return FAIL(E_INVALID, "this is a copy that did not finish: remove it, and run `contextd "
                                "backup`, `restore` or `migrate` again");
-    if (role == ROLE_BACKUP && mode == OPEN_SERVE)
+    if (role == ROLE_BACKUP && mode != OPEN_READ)
         return FAIL(E_INVALID, "this is a backup, and serving it would undo later erasures: run "
                                "`contextd restore` to make a store from it");
     return OK;
+}
+
+struct store_options store_options_at(const char *place, const char *secrets_dir)
+{
+    bool url = str_starts_with(str_from(place), STR("postgresql://")) ||
+               str_starts_with(str_from(place), STR("postgres://"));
+
+    return (struct store_options){ url ? NULL : place, secrets_dir, url ? place : NULL };
 }
 
 static FALLIBLE open_parts(struct store *store, const struct store_options *options,
@@ -30,6 +38,7 @@ static FALLIBLE open_parts(struct store *store, const struct store_options *opti
         *store->identity = *identity;
     wanted.ring = store->ring;
     wanted.identity = store->identity;
+    NEED(store->data_dir = strdup(options->data_dir));
     return local_open(&wanted, &store->backend);
 }
 
@@ -60,6 +69,7 @@ void store_close(struct store *store)
         store->backend->records->close(store->backend);
     identity_free(store->identity);
     keyring_close(store->ring);
+    free(store->data_dir);
     free(store);
 }
 

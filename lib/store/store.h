@@ -20,7 +20,11 @@ struct store;
 struct store_options {
     const char *data_dir;
     const char *secrets_dir; /* holds master.key */
+    const char *url;         /* of a PostgreSQL database to use instead of the folder, or NULL */
 };
+
+/* `place` is a folder or a database's URL. */
+struct store_options store_options_at(const char *place, const char *secrets_dir);
 
 /* Creates the store if the folder holds none. On failure the fault's field names the path. */
 FALLIBLE store_open(const struct store_options *options, struct store **out);

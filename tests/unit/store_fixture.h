@@ -7,12 +7,14 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "lib/store/master_key.h"
-#include "lib/store/store.h"
+#include "lib/store/upkeep.h"
 
 #define assert_fails(call, wanted) assert_int_equal((call).kind, (wanted))
 #define assert_ok(call)                  \
@@ -27,6 +29,7 @@ struct fixture {
     struct store_options options;
     struct store *store;
     struct owner ann, bob;
+    struct arena arena;
 };
 
 static inline int fixture_up(void **state)
@@ -59,6 +62,7 @@ static inline int fixture_down(void **state)
 
     store_close(f->store);
     nftw(f->root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    arena_release(&f->arena);
     free(f);
     return 0;
 }
@@ -164,4 +168,54 @@ static inline size_t count_memory(struct store *store, struct owner owner)
 
     assert_ok(try_load(store, owner, 0, &listing));
     return listing.count;
+}
+
+/* A path under the fixture's folder. */
+static inline const char *path_to(struct fixture *f, const char *name)
+{
+    struct buffer path = { .arena = &f->arena };
+    str done;
+
+    buffer_printf(&path, "%s/%s", f->root, name);
+    assert_ok(buffer_finish(&path, &done));
+    return done.ptr;
+}
+
+static inline str read_file(struct fixture *f, const char *name)
+{
+    int fd = open(path_to(f, name), O_RDONLY);
+    off_t size = lseek(fd, 0, SEEK_END);
+    char *bytes = arena_alloc(&f->arena, (size_t)size, 1);
+
+    assert_int_equal(pread(fd, bytes, (size_t)size, 0), size);
+    close(fd);
+    return (str){ bytes, (size_t)size };
+}
+
+static inline void write_at(struct fixture *f, const char *name, int flags, off_t offset, str bytes)
+{
+    int fd = open(path_to(f, name), O_WRONLY | flags, 0600);
+
+    assert_int_equal(pwrite(fd, bytes.ptr, bytes.len, offset), bytes.len);
+    close(fd);
+}
+
+static inline void write_file(struct fixture *f, const char *name, str bytes)
+{
+    write_at(f, name, O_CREAT | O_TRUNC, 0, bytes);
+}
+
+#define assert_refused(call, words)                                        \
+    do {                                                                   \
+        err refusal_ = (call);                                             \
+        if (!refusal_.kind || !strstr(refusal_.why, words))                \
+            fail_msg("%s", refusal_.kind ? refusal_.why : "it succeeded"); \
+    } while (0)
+
+static inline struct census census_of(struct store *store)
+{
+    struct census census = { 0 };
+
+    assert_ok(store_verify(store, &census));
+    return census;
 }

@@ -1,0 +1,23 @@
+"""Reads a data folder as someone who holds the master key and every byte of it."""
+
+import subprocess
+from pathlib import Path
+
+from tests.support.daemon import BINARY, Daemon
+
+TOOL = BINARY.parent / "tests/tools/carve"
+
+
+def carve_folder(data: Path, secrets: Path) -> bytes:
+    """All that can be decrypted with any key in `secrets`, and then the files as they are."""
+    keys = "".join("".join(path.read_text().split()) for path in secrets.glob("*.key"))
+    files = [path for path in data.rglob("*") if path.is_file()]
+    raw = {path: path.read_bytes() for path in files}
+    used = [path for path in files if raw[path].count(0) < len(raw[path])]
+    carved = subprocess.run([TOOL, keys, *used], capture_output=True, check=True).stdout
+    return b"".join([carved, *(raw[path] for path in used)])
+
+
+def carve(daemon: Daemon) -> bytes:
+    """Use as `assert b"canary" not in carve(daemon)`. The daemon may be running."""
+    return carve_folder(daemon.data, daemon.secrets)

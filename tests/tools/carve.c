@@ -1,0 +1,247 @@
+/* Recovers what it can from a data folder, as someone holding the master key would, and writes the
+ * plaintext to standard output with noise in between.
+ *
+ *     carve MASTER_KEYS_IN_HEX FILE...
+ *
+ * It shares no code with the store and never follows LMDB's tree. Every byte of every file is tried
+ * as the start of a record, in free pages too. Records are decrypted without their tags, so a torn
+ * one gives up its text as well. A record that the slots it names do not open is tried with every
+ * slot as its own, and with every slot as its owner's.
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <sodium.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    PAGE = 4096,
+    PAGE_HEAD = 16,
+    SLOT = 64,
+    EXTENT_SLOTS = 1024,
+    RECORD_HEAD = 16,
+    NONCE = 24,
+    OWNER_KEY = 35,
+    OWNER_SLOT_AT = 40,
+    SAMPLE = 448,
+    TEXT_RUN = 16
+};
+
+struct bytes {
+    const uint8_t *ptr;
+    size_t len;
+};
+
+struct key {
+    uint8_t bytes[32];
+    uint32_t slot;
+    bool of_owner;
+};
+
+static struct key *keys;
+static size_t key_count;
+static uint32_t slot_limit;
+
+static void *grown(void *items, size_t count, size_t size)
+{
+    if (count % 1024 == 0 && !(items = realloc(items, (count + 1024) * size)))
+        errx(2, "out of memory");
+    return items;
+}
+
+static struct bytes map_file(const char *path)
+{
+    int fd = open(path, O_RDONLY);
+    struct stat status;
+
+    if (fd < 0 || fstat(fd, &status) < 0)
+        err(2, "%s", path);
+
+    void *map = status.st_size ? mmap(NULL, status.st_size, PROT_READ, MAP_SHARED, fd, 0) : "";
+
+    if (map == MAP_FAILED)
+        err(2, "%s", path);
+    close(fd);
+    return (struct bytes){ map, status.st_size };
+}
+
+static uint64_t number_at(const uint8_t *bytes, size_t size)
+{
+    uint64_t number = 0;
+
+    memcpy(&number, bytes, size);
+    return number;
+}
+
+static void unwrap_slot(const uint8_t *slot, uint32_t number, const uint8_t wrapping[32])
+{
+    uint8_t nonce[NONCE] = { 0 };
+    struct key key = { .slot = number };
+
+    memcpy(nonce, slot, 16);
+    memcpy(nonce + 16, &number, sizeof number);
+    if (crypto_aead_xchacha20poly1305_ietf_decrypt(key.bytes, NULL, NULL, slot + 16, SLOT - 16,
+                                                   NULL, 0, nonce, wrapping) != 0)
+        return;
+    keys = grown(keys, key_count, sizeof key);
+    keys[key_count++] = key;
+}
+
+static bool is_key_file(struct bytes file)
+{
+    return file.len >= 2 * PAGE && (memcmp(file.ptr, "contextd keys", 13) == 0 ||
+                                    memcmp(file.ptr + PAGE, "contextd keys", 13) == 0);
+}
+
+static void find_keys(struct bytes file, const uint8_t master[32])
+{
+    uint8_t wrapping[32];
+
+    crypto_generichash(wrapping, sizeof wrapping, (const uint8_t *)"wrap", 4, master, 32);
+    for (size_t i = 0; 2 * PAGE + (i + 1) * SLOT <= file.len; i++) {
+        const uint8_t *slot = file.ptr + 2 * PAGE + i * SLOT;
+        uint32_t number = i / EXTENT_SLOTS / 2 * EXTENT_SLOTS + i % EXTENT_SLOTS;
+        bool same_as_first =
+            i / EXTENT_SLOTS % 2 && !memcmp(slot, slot - EXTENT_SLOTS * SLOT, SLOT);
+
+        if (!same_as_first)
+            unwrap_slot(slot, number, wrapping);
+        if (number >= slot_limit)
+            slot_limit = number + 1;
+    }
+}
+
+static void find_owners(struct bytes file)
+{
+    for (size_t at = 0; at + OWNER_KEY + OWNER_SLOT_AT + 8 <= file.len; at++) {
+        const uint8_t *row = file.ptr + at;
+
+        if (row[0] != 'r' || row[OWNER_KEY - 2] != 0 || row[OWNER_KEY - 1] != 0xFF)
+            continue;
+        for (size_t i = 0; i < key_count; i++)
+            keys[i].of_owner |= keys[i].slot == number_at(row + OWNER_KEY + OWNER_SLOT_AT, 8);
+    }
+}
+
+static bool looks_like_record(const uint8_t *head)
+{
+    uint64_t version = number_at(head, 8);
+    size_t zeros = 0;
+
+    if (!version || version >> 53 || number_at(head + 8, 4) >= slot_limit)
+        return false;
+    for (size_t i = 0; i < NONCE; i++)
+        zeros += !head[RECORD_HEAD + i];
+    return zeros <= 4;
+}
+
+static bool seen_before(const uint8_t *head)
+{
+    static uint64_t *seen;
+    static size_t count;
+    uint64_t nonce_end = number_at(head + RECORD_HEAD + NONCE - 8, 8);
+
+    for (size_t i = 0; i < count; i++)
+        if (seen[i] == nonce_end)
+            return true;
+    seen = grown(seen, count, sizeof *seen);
+    seen[count++] = nonce_end;
+    return false;
+}
+
+static bool has_text(const uint8_t *bytes, size_t len)
+{
+    size_t run = 0;
+
+    for (size_t i = 0; i < len && run < TEXT_RUN; i++)
+        run = (run + 1) * (uint8_t)((uint8_t)(bytes[i] - ' ') < 95);
+    return run == TEXT_RUN;
+}
+
+/* Tells whether it reads as text. With `keep`, it is written out whatever it looks like. */
+static bool decrypt(struct bytes sealed, size_t most, const struct key *owner,
+                    const struct key *own, bool keep)
+{
+    uint8_t both[64], key[32];
+    size_t len = sealed.len - NONCE < most ? sealed.len - NONCE : most;
+    uint8_t *plain = malloc(len + 1);
+
+    if (!plain)
+        errx(2, "out of memory");
+    memcpy(both, owner->bytes, 32);
+    memcpy(both + 32, own->bytes, 32);
+    crypto_generichash(key, sizeof key, both, sizeof both, NULL, 0);
+    crypto_stream_xchacha20_xor_ic(plain, sealed.ptr + NONCE, len, sealed.ptr, 1, key);
+
+    bool text = has_text(plain, len);
+
+    if (keep && fwrite(plain, 1, len, stdout) != len)
+        err(2, "output");
+    free(plain);
+    return text;
+}
+
+static void try_keys(struct bytes sealed, uint32_t named)
+{
+    for (size_t i = 0; i < key_count; i++) {
+        for (size_t j = 0; keys[i].of_owner && j < key_count; j++)
+            if (keys[j].slot == named && decrypt(sealed, SIZE_MAX, &keys[i], &keys[j], true) &&
+                decrypt(sealed, SAMPLE, &keys[i], &keys[j], false))
+                named = UINT32_MAX;
+        if (named == UINT32_MAX)
+            return;
+    }
+    for (size_t i = 0; i < key_count; i++) {
+        for (size_t j = 0; (keys[i].of_owner || keys[i].slot == named) && j < key_count; j++) {
+            const struct key *owner = keys[i].of_owner ? &keys[i] : &keys[j];
+            const struct key *own = keys[i].of_owner ? &keys[j] : &keys[i];
+
+            if (decrypt(sealed, SAMPLE, owner, own, false))
+                decrypt(sealed, SIZE_MAX, owner, own, true);
+        }
+    }
+}
+
+/* A record ends within its page, unless it opens a run of pages, whose head gives their number. */
+static struct bytes extent_of(struct bytes file, size_t at)
+{
+    size_t pages = at % PAGE == PAGE_HEAD ? number_at(file.ptr + at - 4, 4) : 1;
+    size_t end = at - at % PAGE + (pages ? pages : 1) * PAGE, start = at + RECORD_HEAD;
+
+    end = end < file.len ? end : file.len;
+    return (struct bytes){ file.ptr + start, end > start ? end - start : 0 };
+}
+
+static void find_records(struct bytes file)
+{
+    for (size_t at = 0; at + RECORD_HEAD + NONCE <= file.len; at++) {
+        const uint8_t *head = file.ptr + at;
+
+        if (looks_like_record(head) && extent_of(file, at).len > NONCE && !seen_before(head))
+            try_keys(extent_of(file, at), number_at(head + 8, 4));
+    }
+}
+
+int main(int argc, char **argv)
+{
+    uint8_t masters[64][32];
+    size_t size = 0;
+
+    if (argc < 3 || sodium_init() < 0 ||
+        sodium_hex2bin(*masters, sizeof masters, argv[1], strlen(argv[1]), NULL, &size, NULL))
+        errx(2, "usage: carve MASTER_KEYS_IN_HEX FILE...");
+    for (int i = 2; i < argc; i++)
+        for (size_t k = 0; k < size / 32 && is_key_file(map_file(argv[i])); k++)
+            find_keys(map_file(argv[i]), masters[k]);
+    for (int i = 2; i < argc; i++)
+        find_owners(map_file(argv[i]));
+    for (int i = 2; i < argc; i++)
+        find_records(map_file(argv[i]));
+    return fflush(stdout) != 0;
+}
