@@ -63,7 +63,9 @@ struct recall_hit {
     const struct recall_item *item;
     str excerpt; /* all of its text, or the relevant passage of a long one */
     double score;
+    float odds;           /* the score before it is squeezed into 0..1, as a logarithm */
     uint32_t line_tokens; /* in o200k */
+    bool verbatim;        /* the excerpt needs no fencing */
     bool packed;          /* set by recall_pack */
 };
 

@@ -8,6 +8,46 @@
 #include <arm_neon.h>
 #endif
 
+/* Float loops run over blocks of a fixed size, which the compiler turns into vector instructions.
+ */
+enum { BLOCK = 32 };
+
+float floats_dot(const float *a, const float *b, size_t dims)
+{
+    float sums[BLOCK] = { 0 }, total = 0;
+
+    for (size_t at = 0; at < dims; at += BLOCK, a += BLOCK, b += BLOCK)
+        for (size_t i = 0; i < BLOCK; i++)
+            sums[i] += a[i] * b[i];
+    for (size_t i = 0; i < BLOCK; i++)
+        total += sums[i];
+    return total;
+}
+
+void floats_add(float *restrict sum, const float *restrict vector, float scale, size_t dims)
+{
+    for (size_t at = 0; at < dims; at += BLOCK, vector += BLOCK, sum += BLOCK)
+        for (size_t i = 0; i < BLOCK; i++)
+            sum[i] += scale * vector[i];
+}
+
+void floats_add_int8(float *restrict sum, const int8_t *restrict vector, float scale, size_t dims)
+{
+    for (size_t at = 0; at < dims; at += BLOCK, vector += BLOCK, sum += BLOCK)
+        for (size_t i = 0; i < BLOCK; i++)
+            sum[i] += scale * (float)vector[i];
+}
+
+void floats_normalise(float *vector, size_t dims)
+{
+    float squared = floats_dot(vector, vector, dims);
+    float scale = squared > 0 ? 1 / sqrtf(squared) : 0;
+
+    for (size_t at = 0; at < dims; at += BLOCK, vector += BLOCK)
+        for (size_t i = 0; i < BLOCK; i++)
+            vector[i] *= scale;
+}
+
 float dot_quantize(const float *vector, size_t dims, int8_t *out)
 {
     float largest = 0;

@@ -1,10 +1,19 @@
-/* lib/text/dot.h - Products of int8 vectors, in AVX2 or NEON where the processor has them.
+/* lib/text/dot.h - Arithmetic on vectors, in AVX2 or NEON where the processor has them.
  *
- * `dims` is a multiple of 32, and no value is -128. Every version gives the same integers.
+ * `dims` is a multiple of 32, and no int8 value is -128. Every version gives the same integers.
  */
 #pragma once
 
 #include "lib/base/base.h"
+
+float floats_dot(const float *a, const float *b, size_t dims);
+
+/* Each adds `scale` times `vector` to `sum`. */
+void floats_add(float *restrict sum, const float *restrict vector, float scale, size_t dims);
+void floats_add_int8(float *restrict sum, const int8_t *restrict vector, float scale, size_t dims);
+
+/* To length 1. Zeros stay as they are. */
+void floats_normalise(float *vector, size_t dims);
 
 /* Scales `vector` to fill -127..127, and returns what one step of `out` is worth. */
 float dot_quantize(const float *vector, size_t dims, int8_t *out);

@@ -1,27 +1,38 @@
 #include "lib/text/vectors.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "lib/text/model_file.h"
 #include "lib/text/vectors_file.h"
+#include "lib/text/words.h"
 
-size_t vectors_lay_out(const struct vectors_header *header, struct vectors *out)
+static size_t slots_for(size_t count)
 {
-    out->header = header;
-    out->pieces = (const uint64_t *)(header + 1);
-    out->rows = (const int8_t *)(out->pieces + header->piece_slots);
-    out->scales = (const float *)(out->rows + (size_t)header->row_count * header->dims);
-    return (size_t)((const char *)(out->scales + header->row_count) - (const char *)header);
+    size_t slots = 8;
+
+    while (slots < 2 * count)
+        slots *= 2;
+    return slots;
 }
 
-size_t vectors_piece_slot(const struct vectors *vectors, uint64_t hash)
+size_t vectors_file_size(const struct vectors_header *header)
 {
-    size_t mask = vectors->header->piece_slots - 1, at = hash & mask;
+    return sizeof *header +
+           (slots_for(header->row_count) + slots_for(header->stem_count)) * sizeof(uint64_t) +
+           header->stem_count * sizeof(struct lexicon_entry) +
+           header->row_count * (header->dims + sizeof(float));
+}
 
-    while (vectors->pieces[at] && (vectors->pieces[at] ^ hash) >> PIECE_ROW_BITS)
-        at = (at + 1) & mask;
-    return at;
+void vectors_lay_out(const struct vectors_header *header, struct vectors *out)
+{
+    size_t piece_slots = slots_for(header->row_count), stem_slots = slots_for(header->stem_count);
+
+    out->header = header;
+    out->pieces = (struct numbering){ (uint64_t *)(header + 1), piece_slots - 1 };
+    out->stems = (struct numbering){ out->pieces.slots + piece_slots, stem_slots - 1 };
+    out->entries = (struct lexicon_entry *)(out->stems.slots + stem_slots);
+    out->rows = (int8_t *)(out->entries + header->stem_count);
+    out->scales = (float *)(out->rows + (size_t)header->row_count * header->dims);
 }
 
 static FALLIBLE read_table(const char *models_dir, struct vectors *vectors)
@@ -30,8 +41,10 @@ static FALLIBLE read_table(const char *models_dir, struct vectors *vectors)
 
     const struct vectors_header *header = (const struct vectors_header *)vectors->file.ptr;
     if (vectors->file.len < sizeof *header || !str_starts_with(vectors->file, STR(VECTORS_MAGIC)) ||
-        header->dims > VECTOR_DIMS_MAX || vectors_lay_out(header, vectors) != vectors->file.len)
+        header->dims > VECTOR_DIMS_MAX || header->words_version != WORDS_VERSION ||
+        vectors_file_size(header) != vectors->file.len)
         return FAIL(E_CORRUPT, "the word vectors are damaged, or of another version");
+    vectors_lay_out(header, vectors);
     return OK;
 }
 
@@ -75,10 +88,10 @@ size_t vectors_spell(const struct vectors *vectors, str word, uint32_t rows[VECT
         return 0;
     for (size_t from = 0, to = word.len; from < word.len;) {
         uint64_t hash = piece_hash(str_slice(word, from, to), from > 0);
-        uint64_t piece = vectors->pieces[vectors_piece_slot(vectors, hash)];
+        uint32_t piece = numbering_find(vectors->pieces, hash);
 
         if (piece) {
-            rows[count++] = piece & PIECE_ROW_MASK;
+            rows[count++] = piece - 1;
             from = to;
             to = word.len;
         } else if (--to == from) {
@@ -94,32 +107,6 @@ const int8_t *vectors_row(const struct vectors *vectors, uint32_t row, float *sc
     return vectors->rows + (size_t)row * vectors->header->dims;
 }
 
-/* The loops run over blocks of a fixed size, which the compiler turns into vector instructions. */
-enum { BLOCK = 32 };
-
-static void add_row(const int8_t *restrict row, float scale, size_t dims, float *restrict sum)
-{
-    for (size_t at = 0; at < dims; at += BLOCK, row += BLOCK, sum += BLOCK)
-        for (size_t i = 0; i < BLOCK; i++)
-            sum[i] += scale * (float)row[i];
-}
-
-static void normalise(float *vector, size_t dims)
-{
-    float squares[BLOCK] = { 0 }, total = 0;
-
-    for (const float *block = vector; block < vector + dims; block += BLOCK)
-        for (size_t i = 0; i < BLOCK; i++)
-            squares[i] += block[i] * block[i];
-    for (size_t i = 0; i < BLOCK; i++)
-        total += squares[i];
-
-    float scale = total > 0 ? 1 / sqrtf(total) : 0;
-    for (float *block = vector; block < vector + dims; block += BLOCK)
-        for (size_t i = 0; i < BLOCK; i++)
-            block[i] *= scale;
-}
-
 size_t vectors_word(const struct vectors *vectors, str word, float *out)
 {
     uint32_t rows[VECTOR_PIECES_MAX];
@@ -127,7 +114,7 @@ size_t vectors_word(const struct vectors *vectors, str word, float *out)
 
     memset(out, 0, dims * sizeof *out);
     for (size_t i = 0; i < count; i++)
-        add_row(vectors->rows + rows[i] * dims, vectors->scales[rows[i]], dims, out);
-    normalise(out, dims);
+        floats_add_int8(out, vectors->rows + rows[i] * dims, vectors->scales[rows[i]], dims);
+    floats_normalise(out, dims);
     return count;
 }

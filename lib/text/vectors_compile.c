@@ -4,6 +4,7 @@
 #include "lib/text/model_file.h"
 #include "lib/text/safetensors.h"
 #include "lib/text/vectors_file.h"
+#include "lib/text/words.h"
 
 /* BERT's name for its input embeddings, then those of Sentence Transformers and Model2Vec. */
 static FALLIBLE find_embeddings(str model, struct arena *arena, struct matrix *out)
@@ -45,71 +46,60 @@ static bool is_special(str piece)
     return !piece.len || (piece.len > 1 && piece.ptr[0] == '[');
 }
 
-static void centre(struct matrix *matrix, const str *pieces)
+/* Subtracts the mean row, and pads each row with zeros to a multiple of 32. */
+static FALLIBLE centre(const struct matrix *model, const str *pieces, struct arena *arena,
+                       struct matrix *out)
 {
     double sums[VECTOR_DIMS_MAX] = { 0 }, count = 0;
 
-    for (size_t row = 0; row < matrix->rows; row++) {
+    *out = (struct matrix){ .rows = model->rows, .columns = (model->columns + 31) / 32 * 32 };
+    NEED(out->values = arena_alloc(arena, out->rows, out->columns * sizeof(float)));
+    for (size_t row = 0; row < model->rows; row++) {
         if (is_special(pieces[row]))
             continue;
-        for (size_t i = 0; i < matrix->columns; i++)
-            sums[i] += matrix->values[row * matrix->columns + i];
+        for (size_t i = 0; i < model->columns; i++)
+            sums[i] += model->values[row * model->columns + i];
         count++;
     }
-    for (size_t row = 0; row < matrix->rows; row++)
-        for (size_t i = 0; i < matrix->columns; i++)
-            matrix->values[row * matrix->columns + i] -= (float)(sums[i] / MAX(count, 1));
+    for (size_t row = 0; row < model->rows; row++)
+        for (size_t i = 0; i < model->columns; i++)
+            out->values[row * out->columns + i] =
+                model->values[row * model->columns + i] - (float)(sums[i] / MAX(count, 1));
+    return OK;
 }
 
-static void write_pieces(const struct vectors *table, const str *pieces)
+static void write_rows(const struct matrix *matrix, const str *pieces, const struct vectors *table)
 {
-    uint64_t *slots = (uint64_t *)table->pieces;
-
-    for (size_t row = 0; row < table->header->row_count; row++) {
+    for (size_t row = 0, dims = matrix->columns; row < matrix->rows; row++) {
         bool continues = pieces[row].len > 2 && str_starts_with(pieces[row], STR("##"));
-        uint64_t hash =
-            piece_hash(str_slice(pieces[row], continues ? 2 : 0, pieces[row].len), continues);
+        str text = str_slice(pieces[row], continues ? 2 : 0, pieces[row].len);
 
         if (!is_special(pieces[row]))
-            slots[vectors_piece_slot(table, hash)] = (hash & ~(uint64_t)PIECE_ROW_MASK) | row;
+            numbering_put(table->pieces, piece_hash(text, continues), row + 1);
+        table->scales[row] =
+            dot_quantize(matrix->values + row * dims, dims, table->rows + row * dims);
     }
 }
 
-static void write_rows(const struct vectors *table, const struct matrix *matrix)
+static FALLIBLE build_table(const struct matrix *matrix, const str *pieces, struct arena *arena,
+                            str *out)
 {
-    for (size_t row = 0; row < matrix->rows; row++)
-        ((float *)table->scales)[row] =
-            dot_quantize(matrix->values + row * matrix->columns, matrix->columns,
-                         (int8_t *)table->rows + row * table->header->dims);
-}
-
-static FALLIBLE build_table(str model, str vocabulary, struct arena *arena, str *out)
-{
-    struct matrix matrix;
-    str *pieces;
-
-    TRY(find_embeddings(model, arena, &matrix));
-    if (matrix.columns > VECTOR_DIMS_MAX || matrix.rows > PIECE_ROW_MASK)
-        return FAIL(E_LIMIT, "the model has over 1,024 dimensions or a million rows");
-    TRY(read_vocabulary(vocabulary, matrix.rows, arena, &pieces));
-    centre(&matrix, pieces);
-
+    struct stem_vectors stems;
     struct vectors table;
-    struct vectors_header sizes = { .dims = (uint32_t)(matrix.columns + 31) / 32 * 32,
-                                    .row_count = (uint32_t)matrix.rows,
-                                    .piece_slots = 8 };
-    while (sizes.piece_slots < 2 * matrix.rows)
-        sizes.piece_slots *= 2;
-    memcpy(sizes.magic, VECTORS_MAGIC, sizeof sizes.magic);
 
-    size_t size = vectors_lay_out(&sizes, &table);
-    struct vectors_header *header;
-    NEED(header = arena_alloc(arena, size, 1));
+    TRY(lexicon_gather(pieces, matrix, arena, &stems));
+
+    struct vectors_header *header, sizes = { .magic = VECTORS_MAGIC,
+                                             .words_version = WORDS_VERSION,
+                                             .dims = (uint32_t)matrix->columns,
+                                             .row_count = (uint32_t)matrix->rows,
+                                             .stem_count = (uint32_t)stems.matrix.rows };
+    NEED(header = arena_alloc(arena, vectors_file_size(&sizes), 1));
     *header = sizes;
     vectors_lay_out(header, &table);
-    write_pieces(&table, pieces);
-    write_rows(&table, &matrix);
-    *out = (str){ (const char *)header, size };
+    write_rows(matrix, pieces, &table);
+    TRY(lexicon_compile(&stems, arena, &table));
+    *out = (str){ (const char *)header, vectors_file_size(header) };
     header->fingerprint = hash_str(0, *out);
     return OK;
 }
@@ -118,10 +108,16 @@ err vectors_compile(const char *source_dir, const char *models_dir)
 {
     __attribute__((cleanup(model_file_unmap))) str model = { 0 }, vocabulary = { 0 };
     SCRATCH(arena);
-    str table;
+    struct matrix embeddings, centred;
+    str *pieces, table;
 
     TRY(model_file_map(source_dir, "model.safetensors", &model));
     TRY(model_file_map(source_dir, "vocab.txt", &vocabulary));
-    TRY(build_table(model, vocabulary, &arena, &table));
+    TRY(find_embeddings(model, &arena, &embeddings));
+    if (embeddings.columns > VECTOR_DIMS_MAX || embeddings.rows > NUMBER_MAX)
+        return FAIL(E_LIMIT, "the model has over 1,024 dimensions or a million rows");
+    TRY(read_vocabulary(vocabulary, embeddings.rows, &arena, &pieces));
+    TRY(centre(&embeddings, pieces, &arena, &centred));
+    TRY(build_table(&centred, pieces, &arena, &table));
     return model_file_write(models_dir, VECTORS_FILE, table);
 }

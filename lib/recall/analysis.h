@@ -1,0 +1,40 @@
+/* lib/recall/analysis.h - The stored form of an analysed item: its passages and their terms.
+ *
+ *     the speaker's term | the number of passages | for each, its fields and then its terms
+ */
+#pragma once
+
+#include "lib/base/codec.h"
+#include "lib/recall/recall.h"
+#include "lib/recall/term.h"
+
+/* What a passage's wording says of it, whatever the query. */
+enum trait {
+    TRAIT_ASKS = 1, /* has a question */
+    TRAIT_ENDS_ASKING = 2,
+    TRAIT_OF_SELF = 4,   /* says "I" more than "you" */
+    TRAIT_OF_TIME = 8,   /* says when */
+    TRAIT_VERBATIM = 16, /* needs no fencing */
+    TRAITS_ALL = 31
+};
+
+/* Borrows the analysis's bytes. */
+struct analysis {
+    term speaker; /* 0 for none */
+    size_t passage_count;
+    struct reader in;
+};
+
+struct analysed_passage {
+    uint32_t from, len; /* in the item's text */
+    uint32_t line_tokens;
+    uint8_t traits;
+    const int8_t *sketch;
+    size_t term_count;
+};
+
+/* Read the start, then each passage followed by each of its terms, which rise. `previous` is 0 for
+ * a passage's first term. Damage shows in codec_finish on `in`. */
+struct analysis analysis_open(str bytes);
+struct analysed_passage analysis_next_passage(struct analysis *analysis);
+term analysis_next_term(struct analysis *analysis, term previous);

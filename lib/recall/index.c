@@ -1,0 +1,216 @@
+#include "lib/recall/index.h"
+
+#include <stdlib.h>
+
+#include "lib/base/heap.h"
+#include "lib/recall/score.h"
+
+/* Messages are neighbours across this many positions, which tool steps or erased messages may have
+ * taken, and across no longer a pause than this. */
+enum { NEIGHBOUR_REACH = 5 };
+#define LONGEST_PAUSE (6 * HOUR)
+
+err recall_index_new(const struct recall_models *models, struct recall_index **out)
+{
+    NEED(*out = calloc(1, sizeof **out));
+    (*out)->models = *models;
+    (*out)->slots_used = 1;
+    return OK;
+}
+
+void recall_index_free(struct recall_index *index)
+{
+    if (!index)
+        return;
+    postings_clear(&index->postings);
+    table_clear(&index->places);
+    heap_free(index->tallies);
+    heap_free(index->passages);
+    heap_free(index->touched);
+    heap_free(index);
+}
+
+size_t recall_index_bytes(const struct recall_index *index)
+{
+    return heap_size(index) + index->postings.list_bytes + heap_size(index->postings.lists.slots) +
+           heap_size(index->places.slots) + heap_size(index->tallies) + heap_size(index->passages) +
+           heap_size(index->touched);
+}
+
+static bool has_neighbours(const struct recall_item *item)
+{
+    return item->kind == RECALL_MESSAGE && item->thread;
+}
+
+/* The table scatters its hashes itself. */
+static uint64_t place_hash(uint64_t thread, uint64_t position)
+{
+    return (thread << 32 | thread >> 32) ^ position;
+}
+
+/* The nearest message within reach, in the direction of `step`. */
+static const struct recall_item *nearest(const struct recall_index *index,
+                                         const struct recall_item *item, int step)
+{
+    uint64_t position = item->position;
+
+    for (size_t distance = 1; distance <= NEIGHBOUR_REACH; distance++) {
+        const struct recall_item *other;
+        size_t cursor = 0;
+
+        position += (uint64_t)step;
+        while ((other = table_find(&index->places, place_hash(item->thread, position), &cursor)))
+            if (other->position == position)
+                return other;
+    }
+    return NULL;
+}
+
+/* Makes two messages neighbours if they are close enough, and leaves them without one if not. */
+static void link_pair(struct recall_index *index, const struct recall_item *first,
+                      const struct recall_item *second)
+{
+    bool close = first && second && second->position - first->position <= NEIGHBOUR_REACH &&
+                 llabs(second->created_at - first->created_at) <= LONGEST_PAUSE;
+
+    if (first)
+        index->tallies[first->slot].after = close ? second->slot : 0;
+    if (second)
+        index->tallies[second->slot].before = close ? first->slot : 0;
+}
+
+static FALLIBLE link_message(struct recall_index *index, struct recall_item *item)
+{
+    TRY(table_add(&index->places, place_hash(item->thread, item->position), item));
+    link_pair(index, nearest(index, item, -1), item);
+    link_pair(index, item, nearest(index, item, 1));
+    return OK;
+}
+
+static void unlink_message(struct recall_index *index, const struct recall_item *item)
+{
+    table_remove(&index->places, place_hash(item->thread, item->position), item);
+    link_pair(index, nearest(index, item, -1), nearest(index, item, 1));
+}
+
+static FALLIBLE take_slot(struct recall_index *index, uint32_t *out)
+{
+    if (index->first_free) {
+        *out = index->first_free;
+        index->first_free = index->passages[*out].next;
+    } else {
+        size_t needed = (size_t)index->slots_used + 1;
+
+        TRY(heap_reserve(&index->tallies, &index->tally_capacity, needed, sizeof(struct tally)));
+        TRY(heap_reserve(&index->passages, &index->passage_capacity, needed,
+                         sizeof(struct passage)));
+        TRY(heap_reserve(&index->touched, &index->touched_capacity, needed, sizeof(uint32_t)));
+        *out = index->slots_used++;
+    }
+    index->passage_count++;
+    return OK;
+}
+
+static void give_slot(struct recall_index *index, uint32_t slot)
+{
+    memset(&index->tallies[slot], 0, sizeof(struct tally));
+    memset(&index->passages[slot], 0, sizeof(struct passage));
+    index->passages[slot].next = index->first_free;
+    index->first_free = slot;
+    index->passage_count--;
+}
+
+/* The hour, and then a hash of what tells this passage from all others. */
+static uint64_t order_of(const struct recall_item *item, uint32_t from)
+{
+    uint64_t hour = (uint64_t)MIN(MAX(item->created_at / HOUR, 0), (1 << 20) - 1);
+    uint64_t identity = hash_str(hash_str(from + item->kind, item->thread_name), item->id);
+
+    return hour << (ORDER_BITS - 20) | identity >> (64 - (ORDER_BITS - 20));
+}
+
+static void describe(struct recall_index *index, uint32_t slot, const struct recall_item *item,
+                     term speaker, const struct analysed_passage *passage)
+{
+    bool alone = item->kind == RECALL_FACT || item->kind == RECALL_CHUNK;
+    uint16_t day = index_day(instant_day(item->created_at));
+
+    index->tallies[slot] = (struct tally){
+        .day = day,
+        .speaker = (uint16_t)speaker,
+        .prior = score_prior(item->kind, passage),
+        .marks = passage->traits | (alone ? MARK_ALONE : 0),
+    };
+    index->passages[slot] = (struct passage){
+        .item = item,
+        .sketch = passage->sketch,
+        .order = order_of(item, passage->from),
+        .from = passage->from,
+        .len = passage->len,
+        .line_tokens = passage->line_tokens,
+        .sitting = (uint32_t)hash_uint(item->thread, day),
+    };
+}
+
+/* Lists or unlists a slot under each of its passage's terms, and under its speaker and week. */
+static FALLIBLE post(struct recall_index *index, uint32_t slot, struct analysis *analysis,
+                     size_t term_count, bool listed)
+{
+    const term extras[] = { analysis->speaker, index_week_term(index->tallies[slot].day) };
+    term key = 0;
+
+    for (size_t i = 0; i < term_count + COUNT_OF(extras) && !analysis->in.failed; i++) {
+        key = i < term_count ? analysis_next_term(analysis, key) : extras[i - term_count];
+        if (key && listed)
+            TRY(postings_add(&index->postings, key, slot));
+        else if (key)
+            postings_remove(&index->postings, key, slot);
+    }
+    return OK;
+}
+
+static FALLIBLE add_passages(struct recall_index *index, struct recall_item *item)
+{
+    struct analysis analysis = analysis_open(item->analysis);
+
+    for (uint32_t i = 0, slot, previous = 0; i < analysis.passage_count; i++, previous = slot) {
+        struct analysed_passage passage = analysis_next_passage(&analysis);
+
+        if (analysis.in.failed || (size_t)passage.from + passage.len > item->text.len)
+            return FAIL(E_CORRUPT, "a stored analysis does not fit its text");
+        TRY(take_slot(index, &slot));
+        describe(index, slot, item, analysis.speaker, &passage);
+        *(previous ? &index->passages[previous].next : &item->slot) = slot;
+        TRY(post(index, slot, &analysis, passage.term_count, true));
+    }
+    TRY(codec_finish(&analysis.in));
+    return item->slot && has_neighbours(item) ? link_message(index, item) : OK;
+}
+
+err recall_add(struct recall_index *index, struct recall_item *item)
+{
+    item->slot = 0;
+
+    err failure = add_passages(index, item);
+    if (failure.kind)
+        recall_remove(index, item);
+    return failure;
+}
+
+void recall_remove(struct recall_index *index, struct recall_item *item)
+{
+    if (!item->slot)
+        return;
+
+    struct analysis analysis = analysis_open(item->analysis);
+    if (has_neighbours(item))
+        unlink_message(index, item);
+    for (uint32_t slot = item->slot, next; slot; slot = next) {
+        size_t term_count = analysis_next_passage(&analysis).term_count;
+        __attribute__((unused)) err cannot_fail = post(index, slot, &analysis, term_count, false);
+
+        next = index->passages[slot].next;
+        give_slot(index, slot);
+    }
+    item->slot = 0;
+}

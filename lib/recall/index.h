@@ -1,0 +1,67 @@
+/* lib/recall/index.h - The inside of an index, shared by what fills it and what searches it.
+ *
+ * Each passage of an item has a slot. Slot 0 is all zeros and stands for "none", so a search can
+ * read a missing neighbour without testing for it.
+ */
+#pragma once
+
+#include "lib/recall/analysis.h"
+#include "lib/recall/postings.h"
+
+/* The most words of a query that count. */
+enum { LANES = 16 };
+
+/* A passage's marks continue its traits. */
+enum mark {
+    MARK_ALONE = TRAITS_ALL + 1, /* a fact or a chunk, which was written to need no context */
+    MARK_TOUCHED = 2 * MARK_ALONE,
+    MARK_TAKEN = 2 * MARK_TOUCHED /* is a candidate, or was refused */
+};
+
+/* What a search reads of every passage that matches at all: half a cache line. `lanes`, `own` and
+ * the last two marks are its working space, and are zero between searches. */
+struct tally {
+    uint8_t lanes[LANES]; /* how much of each word of the query it has */
+    uint16_t own;         /* their sum */
+    uint16_t day;
+    uint16_t speaker; /* the low bits of that term */
+    int8_t prior;     /* its worth whatever the query, in PRIOR_STEPS to the point of score */
+    uint8_t marks;
+    uint32_t before, after; /* the neighbouring messages */
+};
+
+enum { PRIOR_STEPS = 16, ORDER_BITS = 44 };
+
+/* And what it reads of the few that may be hits. */
+struct passage {
+    const struct recall_item *item; /* NULL where the slot is free */
+    const int8_t *sketch;
+    uint64_t order; /* breaks ties, in favour of the newer; ORDER_BITS wide */
+    uint32_t from, len;
+    uint32_t line_tokens;
+    uint32_t sitting; /* a hash of its thread and day */
+    uint32_t next;    /* the item's next passage, or the next free slot */
+};
+
+struct recall_index {
+    struct recall_models models;
+    struct postings postings;
+    struct table places; /* messages, by thread and position */
+
+    struct tally *tallies;
+    struct passage *passages;
+    uint32_t *touched; /* a search's list of the tallies that it must clear */
+    size_t tally_capacity, passage_capacity, touched_capacity;
+    uint32_t slots_used, first_free, passage_count;
+};
+
+/* Days as a tally holds them: from 1970 to 2149, with those beyond at the nearer end. */
+static inline uint16_t index_day(int64_t day)
+{
+    return (uint16_t)MIN(MAX(day, 0), UINT16_MAX);
+}
+
+static inline term index_week_term(uint16_t day)
+{
+    return term_hashed(TERM_WEEK, day / 7);
+}

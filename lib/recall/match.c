@@ -1,0 +1,104 @@
+#include "lib/recall/match.h"
+
+/* A neighbour counts for nothing at the first cosine, and as the word itself at the second. */
+static const float UNRELATED_COSINE = 0.2f;
+static const float SAME_COSINE = 0.9f;
+
+static const float PREFIX_SHARE = 0.6f;
+
+/* Neighbours are read closest first, up to this many passages a word. */
+enum { RELATED_PASSAGES = 2048, LONGEST_NAMED_DAYS = 31 };
+
+static void mark_list(struct matches *matches, const struct posting_list *list, size_t lane,
+                      float weight)
+{
+    uint8_t steps = (uint8_t)(weight / matches->step_weight + 0.5f);
+    struct tally *tallies = matches->index->tallies;
+    uint32_t *touched = matches->index->touched;
+    size_t count = matches->count;
+
+    if (!list)
+        return;
+    for (const uint32_t *at = list->slots, *end = at + list->count; at < end; at++) {
+        uint32_t slot = *at;
+        struct tally *tally = &tallies[slot];
+        uint8_t held = tally->lanes[lane], best = MAX(held, steps), marks = tally->marks;
+
+        tally->lanes[lane] = best;
+        tally->own += best - held;
+        tally->marks = marks | MARK_TOUCHED;
+        touched[count] = slot;
+        count += !(marks & MARK_TOUCHED);
+    }
+    matches->count = count;
+}
+
+static void mark_related(struct matches *matches, const struct query_word *word, size_t lane)
+{
+    const struct postings *postings = &matches->index->postings;
+    const struct lexicon_entry *entry = lexicon_entry(matches->index->models.vectors, word->key);
+    uint8_t held[LEXICON_RELATED];
+    size_t held_count = 0, room = RELATED_PASSAGES;
+
+    for (size_t i = 0; i < LEXICON_RELATED; i++) {
+        held[held_count] = (uint8_t)i;
+        held_count += postings_hold_known(postings, entry->related[i]);
+    }
+    for (size_t i = 0; i < held_count; i++) {
+        const struct posting_list *list = postings_find(postings, entry->related[held[i]]);
+        float cosine = (float)entry->closeness[held[i]] / 255;
+        float share = (cosine - UNRELATED_COSINE) / (SAME_COSINE - UNRELATED_COSINE);
+
+        if (list->count > room)
+            continue;
+        room -= list->count;
+        mark_list(matches, list, lane, word->weight * MIN(MAX(share, 0), 0.95f));
+    }
+}
+
+static void touch_days(struct matches *matches, struct day_span span)
+{
+    if (span.last - span.first >= LONGEST_NAMED_DAYS)
+        return;
+    for (int64_t day = span.first - span.first % 7; day <= span.last + DAYS_TOLD_LATER; day += 7)
+        mark_list(matches,
+                  postings_find(&matches->index->postings, index_week_term(index_day(day))), 0, 0);
+}
+
+struct matches match_query(struct recall_index *index, const struct query *query)
+{
+    struct matches matches = { .index = index, .step_weight = 1e-6f };
+
+    for (size_t lane = 0; lane < query->word_count; lane++)
+        matches.step_weight = MAX(matches.step_weight, query->words[lane].weight / UINT8_MAX);
+
+    for (size_t lane = 0; lane < query->word_count; lane++) {
+        const struct query_word *word = &query->words[lane];
+
+        if (word->passage_count)
+            mark_list(&matches, postings_find(&index->postings, word->key), lane, word->weight);
+        if (term_is_known(word->key))
+            mark_related(&matches, word, lane);
+        else if (word->prefix)
+            mark_list(&matches, postings_find(&index->postings, word->prefix), lane,
+                      word->weight * PREFIX_SHARE);
+    }
+    for (size_t i = 0; i < query->days.count; i++)
+        touch_days(&matches, query->days.spans[i]);
+    return matches;
+}
+
+void match_clear(struct matches *matches)
+{
+    struct tally *tallies = matches->index->tallies;
+    const uint32_t *touched = matches->index->touched;
+
+    for (size_t i = 0, count = matches->count; i < count; i++) {
+        struct tally *tally = &tallies[touched[i]];
+
+        memset(tally->lanes, 0, sizeof tally->lanes);
+        tally->own = 0;
+        tally->marks &= (uint8_t) ~(MARK_TOUCHED | MARK_TAKEN);
+    }
+    matches->count = 0;
+}

@@ -1,0 +1,50 @@
+#include "lib/recall/passages.h"
+
+#include "lib/text/ascii.h"
+
+/* A text of up to `whole_bytes` is one passage. A longer one has passages of up to `part_bytes`. */
+static const struct {
+    size_t whole_bytes, part_bytes;
+} sizes[] = {
+    [RECALL_FACT] = { 2000, 800 },
+    [RECALL_MESSAGE] = { 1200, 600 },
+    [RECALL_TOOL] = { 500, 400 },
+    [RECALL_CHUNK] = { 8000, 2000 },
+};
+
+enum strength { INSIDE_CHARACTER, INSIDE_WORD, PUNCTUATION, SPACE, CLAUSE, SENTENCE, RECORD };
+
+static enum strength break_before(str text, size_t at)
+{
+    char last = text.ptr[at - 1], second_last = text.ptr[at - 2];
+
+    if ((text.ptr[at] & 0xc0) == 0x80)
+        return INSIDE_CHARACTER;
+    if (last == '\n')
+        return second_last == '\n' ? RECORD : SENTENCE;
+    if (last == ',')
+        return second_last == '}' ? RECORD : ascii_digit(second_last) ? PUNCTUATION : CLAUSE;
+    if (last == ' ')
+        return ascii_among(second_last, ".!?") ? SENTENCE : SPACE;
+    if (str_equal(str_slice(text, at - 3, at), STR("。")))
+        return SENTENCE;
+    return ascii_among(last, "\";|&=)]}>\t") ? PUNCTUATION : INSIDE_WORD;
+}
+
+size_t passage_end(const struct recall_item *item, size_t from)
+{
+    size_t part = sizes[item->kind].part_bytes, best = from + part;
+    enum strength strongest = INSIDE_CHARACTER;
+
+    if (item->text.len <= sizes[item->kind].whole_bytes || item->text.len - from <= part + part / 4)
+        return item->text.len;
+    for (size_t at = from + part; at > from + part / 2 && strongest < RECORD; at--) {
+        enum strength strength = break_before(item->text, at);
+
+        if (strength > strongest) {
+            strongest = strength;
+            best = at;
+        }
+    }
+    return best;
+}

@@ -1,0 +1,8 @@
+/* lib/recall/passages.h - Where a long text divides into the parts that are recalled alone. */
+#pragma once
+
+#include "lib/recall/recall.h"
+
+/* The end of the passage of the item's text that starts at `from`. It is a character boundary, and
+ * the strongest break that is near: a paragraph, a record, a sentence, a clause or a word. */
+size_t passage_end(const struct recall_item *item, size_t from);

@@ -1,0 +1,195 @@
+#include "lib/recall/query.h"
+
+#include <math.h>
+
+#include "lib/recall/ranking.h"
+#include "lib/recall/wording.h"
+#include "lib/text/ascii.h"
+#include "lib/text/dot.h"
+
+enum { END_BYTES = 4096 };
+
+/* Counts in a small memory say little, so it is taken to hold this many more passages. */
+static const float UNSEEN_PASSAGES = 100;
+
+/* What is left of a word's weight where it is part of an identifier, or a speaker's name. */
+static const float PART_SHARE = 0.25f;
+static const float NAME_SHARE = 0.5f;
+
+/* A query whose words' rarities add up to less than this is a follow-up. The less it says, the more
+ * the turn before counts. */
+static const float SELF_SUFFICIENT = 0.55f;
+
+struct reading {
+    const struct recall_index *index;
+    struct arena *arena;
+    struct query *query;
+    struct query_word *words;
+    size_t count, capacity;
+    size_t speakers;
+    float rarity; /* of all words so far */
+};
+
+float query_idf(const struct recall_index *index, size_t passage_count)
+{
+    return logf(((float)index->passage_count + UNSEEN_PASSAGES) / ((float)passage_count + 1));
+}
+
+static size_t passages_with(const struct recall_index *index, term key)
+{
+    const struct posting_list *list = key ? postings_find(&index->postings, key) : NULL;
+
+    return list ? list->count : 0;
+}
+
+static FALLIBLE split_ends(str text, struct arena *arena, struct words *out)
+{
+    if (text.len > 2 * (size_t)END_BYTES) {
+        struct buffer ends = { .arena = arena };
+        size_t head = END_BYTES, tail = text.len - END_BYTES;
+
+        while ((text.ptr[head] & 0xc0) == 0x80)
+            head--;
+        while ((text.ptr[tail] & 0xc0) == 0x80)
+            tail--;
+        buffer_add(&ends, str_slice(text, 0, head));
+        buffer_add_char(&ends, ' ');
+        buffer_add(&ends, str_slice(text, tail, text.len));
+        TRY(buffer_finish(&ends, &text));
+    }
+    return words_split(text, arena, out);
+}
+
+/* Returns how many passages that speaker has. */
+static size_t note_speaker(struct reading *reading, const struct word *word)
+{
+    term speaker = term_hashed(TERM_SPEAKER, word->stem);
+    size_t spoken = passages_with(reading->index, speaker);
+
+    if (spoken && (!reading->speakers || reading->query->speaker != (uint16_t)speaker)) {
+        reading->query->speaker = (uint16_t)speaker;
+        reading->speakers++;
+    }
+    return spoken;
+}
+
+static void add_word(struct reading *reading, const struct word *word, float share)
+{
+    const struct recall_index *index = reading->index;
+    struct query_word added = { .key = term_of_word(index->models.vectors, word),
+                                .prefix = term_of_prefix(word) };
+    size_t spoken = note_speaker(reading, word);
+    float rarity = term_rarity(added.key, word->kind);
+
+    added.passage_count = passages_with(index, added.key);
+    added.weight = share * rarity * (spoken ? NAME_SHARE : 1) *
+                   query_idf(index, MIN(added.passage_count + spoken, index->passage_count));
+    reading->rarity += rarity;
+    if (term_is_known(added.key))
+        added.prefix = 0;
+    reading->words[reading->count++] = added;
+}
+
+/* INV-20931 must not find INV-20932, but get_user should find a user. */
+static bool is_opaque(const struct word *word)
+{
+    for (size_t i = 0; word->kind == WORD_COMPOUND && i < word->text.len; i++)
+        if (ascii_digit(word->text.ptr[i]) || word->text.ptr[i] == '@')
+            return true;
+    return false;
+}
+
+/* From the end, so that an identifier comes ahead of its parts. */
+static FALLIBLE add_words(struct reading *reading, struct words words, float share)
+{
+    size_t identifier_from = SIZE_MAX;
+
+    TRY(arena_reserve(reading->arena, &reading->words, &reading->capacity,
+                      reading->count + words.count, sizeof *reading->words));
+    for (size_t i = words.count; i--;) {
+        const struct word *word = &words.items[i];
+
+        if (!word->stop)
+            add_word(reading, word, word->from >= identifier_from ? share * PART_SHARE : share);
+        if (is_opaque(word))
+            identifier_from = word->from;
+    }
+    return OK;
+}
+
+static bool is_among(const struct query_word *words, size_t count, term key)
+{
+    for (size_t i = 0; i < count; i++)
+        if (words[i].key == key)
+            return true;
+    return false;
+}
+
+static bool may_match(const struct recall_index *index, const struct query_word *word)
+{
+    return word->passage_count || term_is_known(word->key) || passages_with(index, word->prefix);
+}
+
+/* The weightiest words get the lanes. Those that nothing here has weigh most of all, so they must
+ * not take a long query's lanes from those that are there. */
+static FALLIBLE choose_words(struct reading *reading)
+{
+    struct query *query = reading->query;
+    struct query_word chosen[LANES];
+    struct ranking ranking;
+    size_t count = 0;
+
+    TRY(ranking_new(reading->count, reading->arena, &ranking));
+    for (size_t i = 0; i < reading->count; i++) {
+        const struct query_word *word = &reading->words[i];
+
+        ranking_add(&ranking, (uint64_t)(word->weight * (word->passage_count ? 1000.f : 400.f)), i);
+    }
+    ranking_sort(&ranking, 0, ranking.count);
+
+    for (size_t i = 0; i < ranking.count && count < LANES; i++) {
+        const struct query_word *word = &reading->words[ranking.items[i].value];
+
+        if (is_among(chosen, count, word->key))
+            continue;
+        chosen[count++] = *word;
+        query->total_weight += word->weight;
+        if (may_match(reading->index, word))
+            query->words[query->word_count++] = *word;
+    }
+    return OK;
+}
+
+static void sketch_words(const struct vectors *vectors, struct query *query)
+{
+    float sum[SKETCH_DIMS] = { 0 };
+
+    for (const struct query_word *word = query->words; word < query->words + query->word_count;
+         word++)
+        if (term_is_known(word->key))
+            floats_add_int8(sum, lexicon_entry(vectors, word->key)->sketch, word->weight,
+                            SKETCH_DIMS);
+    lexicon_sketch(sum, query->sketch);
+}
+
+err query_read(const struct recall_index *index, const struct recall_query *asked,
+               struct arena *arena, struct query *out)
+{
+    struct reading reading = { .index = index, .arena = arena, .query = out };
+    struct words words;
+
+    *out = (struct query){ 0 };
+    TRY(split_ends(asked->text, arena, &words));
+    TRY(add_words(&reading, words, 1));
+    out->names_speaker = reading.speakers == 1;
+    out->asks_when = wording_asks_when(words);
+    dates_find(words, instant_day(asked->now), &out->days);
+
+    if (reading.rarity < SELF_SUFFICIENT && asked->previous.len) {
+        TRY(split_ends(asked->previous, arena, &words));
+        TRY(add_words(&reading, words, 1 - reading.rarity));
+    }
+    TRY(choose_words(&reading));
+    sketch_words(index->models.vectors, out);
+    return OK;
+}

@@ -1,0 +1,30 @@
+/* lib/recall/query.h - A query's text, read against one index: its weighted words and its cues. */
+#pragma once
+
+#include "lib/recall/dates.h"
+#include "lib/recall/index.h"
+
+struct query_word {
+    term key;
+    term prefix;  /* 0 for none */
+    float weight; /* how much it tells: by its rarity here and in the language */
+    size_t passage_count;
+};
+
+struct query {
+    struct query_word words[LANES]; /* only those that may match something */
+    size_t word_count;
+    float total_weight; /* with those that match nothing */
+    int8_t sketch[SKETCH_DIMS];
+
+    bool names_speaker, asks_when;
+    uint16_t speaker;
+    struct named_days days;
+};
+
+/* Of a long text it reads the two ends. */
+FALLIBLE query_read(const struct recall_index *index, const struct recall_query *asked,
+                    struct arena *arena, struct query *out);
+
+/* How much a term tells that this many of the index's passages have. */
+float query_idf(const struct recall_index *index, size_t passage_count);

@@ -1,0 +1,33 @@
+/* lib/recall/term.h - The keys under which passages are indexed and queries look for them.
+ *
+ * A stem that the lexicon knows is its number there. Any other term is a hash with the top bit set.
+ */
+#pragma once
+
+#include "lib/base/hash.h"
+#include "lib/text/lexicon.h"
+#include "lib/text/words.h"
+
+typedef uint32_t term;
+
+/* Each family of hashed terms has a seed of its own. */
+enum term_family { TERM_WORD, TERM_PREFIX, TERM_SPEAKER, TERM_WEEK };
+
+static inline bool term_is_known(term key)
+{
+    return key <= LEXICON_STEMS_MAX;
+}
+
+static inline term term_hashed(enum term_family family, uint64_t value)
+{
+    return (term)hash_uint(family, value) | UINT32_C(1) << 31;
+}
+
+term term_of_word(const struct vectors *vectors, const struct word *word);
+
+/* The first letters of a long word, or 0. They stand in for a stem where the word is in a language
+ * that has no stemmer here, so they are used for words that the lexicon does not know. */
+term term_of_prefix(const struct word *word);
+
+/* How rare the word is in the language at large, from 0 to about 1. */
+float term_rarity(term key, enum word_kind kind);

@@ -1,0 +1,11 @@
+/* lib/recall/wording.h - Cues in how a passage or a query is put. Most know English alone, and are
+ * simply absent in other languages. */
+#pragma once
+
+#include "lib/text/words.h"
+
+/* The bits of enum trait that depend on the words. */
+uint8_t wording_traits(str text, struct words words);
+
+/* Whether a query asks for a time. */
+bool wording_asks_when(struct words words);
