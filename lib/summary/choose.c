@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "lib/base/hash.h"
+#include "lib/summary/identifier.h"
 #include "lib/summary/notes.h"
 
 enum {
@@ -116,7 +117,7 @@ static FALLIBLE line_up(struct chooser *chooser)
             sizes[QUEUE_IDENTIFIERS] += line->pieces[at].identifier != 0;
         }
     }
-    chooser->seen_capacity = 2 * (pieces + notes->count) + 1;
+    chooser->seen_capacity = 2 * (pieces + notes->count) + notes->lead.text.len / 2 + 1;
     NEED(chooser->seen = arena_alloc(notes->arena, chooser->seen_capacity, sizeof(uint64_t)));
     NEED(chooser->taken = arena_alloc(notes->arena, longest, sizeof(struct piece *)));
     for (size_t q = QUEUE_IDENTIFIERS; q < QUEUES; q++)
@@ -233,6 +234,8 @@ static FALLIBLE deal(struct chooser *chooser, uint32_t room_tokens)
     for (size_t q = 0; q < QUEUES; q++)
         chooser->queues[q].next = chooser->queues[q].spent_tokens = chooser->queues[q].misses = 0;
     memset(chooser->seen, 0, chooser->seen_capacity * sizeof *chooser->seen);
+    for (str rest = chooser->notes->lead.text, found; (found = identifier_take(&rest)).ptr;)
+        see(chooser, identifier_hash(found));
     chooser->left_tokens = room_tokens;
     for (enum queue queue; (queue = next_queue(chooser));)
         TRY(serve(chooser, queue));
@@ -243,7 +246,7 @@ err notes_choose(struct notes *notes, const struct tokenizer *tokenizer, uint32_
                  struct arena *arena, struct counted *out)
 {
     struct chooser chooser = { .notes = notes, .tokenizer = tokenizer };
-    uint32_t room_tokens = left_over(limit_tokens, FRAME_TOKENS);
+    uint32_t room_tokens = left_over(limit_tokens, FRAME_TOKENS + notes->lead.tokens);
 
     TRY(line_up(&chooser));
     /* The pieces' counts only nearly add up, so the block's own count has the last word. */
@@ -252,6 +255,9 @@ err notes_choose(struct notes *notes, const struct tokenizer *tokenizer, uint32_
         TRY(notes_render(notes, tokenizer, arena, out));
         if (out->tokens <= limit_tokens)
             return OK;
+        if (!room_tokens)
+            notes->lead = (struct counted){ 0 };
+
         uint64_t used = room_tokens - chooser.left_tokens;
 
         room_tokens =

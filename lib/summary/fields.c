@@ -75,10 +75,9 @@ static void push_value(struct notes *notes, struct fields *fields, struct field 
         return;
     rest.len = MIN(rest.len, INNER_READ_BYTES);
     field.is_identifier = true;
-    for (int i = 0; i < INNER_IDENTIFIERS && (found = identifier_find(rest)).ptr; i++) {
+    for (int i = 0; i < INNER_IDENTIFIERS && (found = identifier_take(&rest)).ptr; i++) {
         field.value = found;
         push(notes, fields, field);
-        rest = str_slice(rest, (size_t)(found.ptr - rest.ptr) + found.len, rest.len);
     }
 }
 

@@ -102,6 +102,15 @@ str identifier_find(str text)
     return (str){ 0 };
 }
 
+str identifier_take(str *rest)
+{
+    str found = identifier_find(*rest);
+
+    if (found.ptr)
+        *rest = str_slice(*rest, (size_t)(found.ptr - rest->ptr) + found.len, rest->len);
+    return found;
+}
+
 uint64_t identifier_hash(str identifier)
 {
     return hash_str(2, identifier) | 1;

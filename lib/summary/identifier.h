@@ -8,6 +8,9 @@
 /* The first identifier in `text`, as a view into it; absent if there is none. */
 str identifier_find(str text);
 
+/* The same, and moves `rest` past it. */
+str identifier_take(str *rest);
+
 bool identifier_is(str word);
 
 /* Never 0. */

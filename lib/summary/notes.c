@@ -1,6 +1,5 @@
 #include "lib/summary/notes.h"
 
-#include "lib/base/codec.h"
 #include "lib/text/ascii.h"
 #include "lib/text/fence.h"
 
@@ -124,6 +123,7 @@ err notes_encode(const struct notes *notes, struct arena *arena, str *out)
 {
     struct buffer bytes = { .arena = arena }, room = { .arena = notes->arena };
 
+    retellings_encode(notes->retellings, &bytes);
     for (size_t i = 0; i < notes->count; i++) {
         const struct line *line = &notes->lines[i];
         size_t kept = 0;
@@ -140,6 +140,8 @@ err notes_encode(const struct notes *notes, struct arena *arena, str *out)
             if (line->pieces[at].kept)
                 encode_piece(line, at, &room, &bytes);
     }
+    if (bytes.len == RETELLINGS) /* neither of them, and no line */
+        bytes.len = 0;
     return room.failed ? NO_MEMORY : buffer_finish(&bytes, out);
 }
 
@@ -147,6 +149,7 @@ err notes_decode(str bytes, struct notes *out)
 {
     struct reader in = { .rest = bytes };
 
+    retellings_decode(&in, out->retellings);
     while (in.rest.len && !in.failed) {
         struct line line = { .kept = true };
 
@@ -154,7 +157,7 @@ err notes_decode(str bytes, struct notes *out)
         line.sources[0] = codec_get_uint(&in);
         line.sources[1] = codec_get_uint(&in);
         line.count = line.capacity = codec_get_count(&in);
-        if (!line.count || line.day > NEVER / DAY || line.day < -NEVER / DAY)
+        if (!line.count || !notes_day_is_valid(line.day))
             return DAMAGED;
         NEED(line.pieces = arena_alloc(out->arena, line.count, sizeof *line.pieces));
         for (size_t at = 0; at < line.count; at++)
@@ -207,6 +210,13 @@ err notes_render(const struct notes *notes, const struct tokenizer *tokenizer, s
     const struct line *previous = NULL;
     str lines;
 
+    if (notes->lead.text.len) {
+        buffer_add(&text, STR("Up to "));
+        instant_write_date(&text, notes->retellings[RETELLING_ADOPTED].day * DAY);
+        buffer_add(&text, STR(": "));
+        buffer_add(&text, notes->lead.text);
+        buffer_add_char(&text, '\n');
+    }
     for (size_t i = 0; i < notes->count; i++) {
         const struct line *line = &notes->lines[i];
 
@@ -221,7 +231,7 @@ err notes_render(const struct notes *notes, const struct tokenizer *tokenizer, s
         previous = line;
     }
     *out = (struct counted){ STR(""), 0 };
-    if (!previous)
+    if (!text.len && !text.failed)
         return OK;
     TRY(buffer_finish(&text, &lines));
     buffer_add(&block, STR("<summary>\nPartial notes on earlier messages.\n"));

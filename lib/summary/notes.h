@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include "lib/summary/summary.h"
+#include "lib/base/codec.h"
+#include "lib/summary/retelling.h"
 
 /* Leads to a result, and is left out where nothing of that is kept. */
 #define NOTES_ARROW STR(" →")
@@ -47,13 +48,22 @@ struct line {
     bool kept;
 };
 
+enum { RETELLING_ADOPTED, RETELLING_DRAFT, RETELLINGS };
+
 /* Adding cannot fail on the spot: a failure sticks in `failure`. */
 struct notes {
     struct arena *arena;
     struct line *lines;
     size_t count, capacity;
+    struct retelling retellings[RETELLINGS];
+    struct counted lead; /* what the block shows of the adopted one */
     err failure;
 };
+
+static inline bool notes_day_is_valid(int64_t day)
+{
+    return day < NEVER / DAY && day > -NEVER / DAY;
+}
 
 FALLIBLE notes_add_line(struct notes *notes, struct line line);
 
@@ -77,3 +87,15 @@ FALLIBLE notes_render(const struct notes *notes, const struct tokenizer *tokeniz
 /* Keeps the most valuable pieces that fit in `limit_tokens`, and renders them. */
 FALLIBLE notes_choose(struct notes *notes, const struct tokenizer *tokenizer, uint32_t limit_tokens,
                       struct arena *arena, struct counted *out);
+
+void retellings_encode(const struct retelling *both, struct buffer *out);
+void retellings_decode(struct reader *in, struct retelling *both);
+bool retelling_lost_a_source(const struct retelling *retelling, bool (*gone)(void *, uint64_t),
+                             void *context);
+FALLIBLE retelling_as_line(const struct retelling *retelling, struct arena *arena,
+                           struct summary_line *out);
+
+/* Puts the adopted retelling ahead of the lines, in the place of the talk that it covers. The notes
+ * are then fit to be chosen from and rendered, but not to be stored. */
+FALLIBLE retelling_lead(struct notes *notes, const struct tokenizer *tokenizer,
+                        uint32_t limit_tokens);

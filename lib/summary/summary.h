@@ -43,5 +43,6 @@ struct summary_line {
     size_t source_count;
 };
 
-/* E_CORRUPT for bytes that summary_fold did not make. */
+/* All that it holds, a model's retellings too, shown or not.
+ * E_CORRUPT for bytes that summary_fold did not make. */
 FALLIBLE summary_lines(str summary, struct arena *arena, struct summary_line **out, size_t *count);

@@ -1,0 +1,186 @@
+#include "lib/base/codec.h"
+#include "lib/summary/notes.h"
+#include "lib/text/cut.h"
+
+enum { MOST_SOURCES = 1 << 24 };
+
+static void encode(const struct retelling *retelling, struct buffer *out)
+{
+    codec_put_uint(out, retelling->through);
+    if (!retelling->through)
+        return;
+    codec_put_str(out, retelling->text);
+    codec_put_int(out, retelling->day);
+    codec_put_str(out, retelling->sources);
+}
+
+static struct retelling decode(struct reader *in)
+{
+    struct retelling retelling = { .through = codec_get_uint(in) };
+
+    if (!retelling.through)
+        return retelling;
+    retelling.text = codec_get_str(in);
+    retelling.day = codec_get_int(in);
+    retelling.sources = codec_get_str(in);
+    in->failed |= !notes_day_is_valid(retelling.day);
+    return retelling;
+}
+
+void retellings_encode(const struct retelling *both, struct buffer *out)
+{
+    for (size_t i = 0; i < RETELLINGS; i++)
+        encode(&both[i], out);
+}
+
+void retellings_decode(struct reader *in, struct retelling *both)
+{
+    bool empty = !in->rest.len;
+
+    for (size_t i = 0; i < RETELLINGS; i++)
+        both[i] = empty ? (struct retelling){ 0 } : decode(in);
+}
+
+struct run {
+    uint64_t first, end;
+};
+
+/* `run` starts as `{ 0 }`. */
+static bool next_run(struct reader *in, struct run *run)
+{
+    if (!in->rest.len || in->failed)
+        return false;
+    run->first = run->end + codec_get_uint(in);
+    run->end = run->first + codec_get_uint(in);
+    return true;
+}
+
+bool retelling_lost_a_source(const struct retelling *retelling, bool (*gone)(void *, uint64_t),
+                             void *context)
+{
+    struct reader in = { .rest = retelling->sources };
+
+    for (struct run run = { 0 }; next_run(&in, &run);)
+        for (uint64_t position = run.first; position < run.end; position++)
+            if (gone(context, position))
+                return true;
+    return false;
+}
+
+err retelling_as_line(const struct retelling *retelling, struct arena *arena,
+                      struct summary_line *out)
+{
+    struct reader in = { .rest = retelling->sources };
+    uint64_t *sources = NULL;
+    size_t count = 0, capacity = 0;
+
+    for (struct run run = { 0 }; next_run(&in, &run);) {
+        if (run.end - run.first > MOST_SOURCES - count)
+            return FAIL(E_CORRUPT, "a summary is damaged");
+        TRY(arena_reserve(arena, &sources, &capacity, count + (run.end - run.first),
+                          sizeof *sources));
+        for (uint64_t position = run.first; position < run.end; position++)
+            sources[count++] = position;
+    }
+    *out = (struct summary_line){ retelling->text, sources, count };
+    return OK;
+}
+
+static void keep_only_actions_and_identifiers(struct line *line)
+{
+    for (size_t at = 0; at < line->count; at++)
+        if (line->pieces[at].queue != QUEUE_ACTIONS)
+            line->pieces[at].queue = QUEUE_NONE;
+}
+
+err retelling_lead(struct notes *notes, const struct tokenizer *tokenizer, uint32_t limit_tokens)
+{
+    const struct retelling *adopted = &notes->retellings[RETELLING_ADOPTED];
+    struct reader in = { .rest = adopted->sources };
+    struct cut cut = { TRUNCATE_END, (uint32_t)((uint64_t)limit_tokens * RETELLING_PERCENT / 100),
+                       STR(" …") };
+    size_t at = 0;
+
+    TRY(cut_text(tokenizer, adopted->text, cut, notes->arena, &notes->lead));
+    /* What was cut from its end may be all that it said of some messages. */
+    if (notes->lead.text.len != adopted->text.len)
+        return OK;
+    for (struct run run = { 0 }; next_run(&in, &run);)
+        for (; at < notes->count && notes->lines[at].sources[0] < run.end; at++)
+            if (notes->lines[at].sources[0] >= run.first &&
+                notes->lines[at].sources[1] <= adopted->through)
+                keep_only_actions_and_identifiers(&notes->lines[at]);
+    return OK;
+}
+
+static struct retelling latest_of(const struct retelling *both)
+{
+    return both[both[RETELLING_DRAFT].through ? RETELLING_DRAFT : RETELLING_ADOPTED];
+}
+
+struct retelling retelling_latest(str summary)
+{
+    struct retelling both[RETELLINGS];
+
+    retellings_decode(&(struct reader){ .rest = summary }, both);
+    return latest_of(both);
+}
+
+static void put_run(struct run run, uint64_t *written_end, struct buffer *out)
+{
+    if (run.first == run.end)
+        return;
+    codec_put_uint(out, run.first - *written_end);
+    codec_put_uint(out, run.end - run.first);
+    *written_end = run.end;
+}
+
+static FALLIBLE add_sources(str sources, const uint64_t *positions, size_t count,
+                            struct arena *arena, str *out)
+{
+    struct buffer runs = { .arena = arena };
+    struct reader in = { .rest = sources };
+    struct run open = { 0 };
+    uint64_t written_end = 0;
+
+    for (struct run run = { 0 }; next_run(&in, &run); open = run)
+        put_run(open, &written_end, &runs);
+    for (size_t i = 0; i < count; i++) {
+        if (positions[i] != open.end) {
+            put_run(open, &written_end, &runs);
+            open.first = positions[i];
+        }
+        open.end = positions[i] + 1;
+    }
+    put_run(open, &written_end, &runs);
+    return buffer_finish(&runs, out);
+}
+
+err retelling_draft(str summary, struct retelling next, const uint64_t *positions, size_t count,
+                    struct arena *arena, str *out)
+{
+    SCRATCH(work);
+    struct notes notes = { .arena = &work };
+
+    TRY(notes_decode(summary, &notes));
+    TRY(add_sources(latest_of(notes.retellings).sources, positions, count, &work, &next.sources));
+    next.text = notes_phrase(&notes, STR(""), str_trim(next.text), STR(""));
+    TRY(notes.failure);
+    notes.retellings[RETELLING_DRAFT] = next;
+    return notes_encode(&notes, arena, out);
+}
+
+err retelling_adopt(str summary, struct arena *arena, str *out)
+{
+    struct reader in = { .rest = summary };
+    struct retelling both[RETELLINGS];
+    struct buffer bytes = { .arena = arena };
+
+    retellings_decode(&in, both);
+    *out = summary;
+    if (!both[RETELLING_DRAFT].through)
+        return OK;
+    retellings_encode((struct retelling[RETELLINGS]){ both[RETELLING_DRAFT] }, &bytes);
+    buffer_add(&bytes, in.rest);
+    return buffer_finish(&bytes, out);
+}
