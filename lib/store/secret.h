@@ -1,7 +1,7 @@
 /* lib/store/secret.h - Randomness and digests for the rest of the program. Threads: any. */
 #pragma once
 
-#include "lib/base/base.h"
+#include "lib/base/buffer.h"
 
 struct digest {
     uint8_t bytes[16];
@@ -14,3 +14,7 @@ struct digest secret_digest(str bytes);
 
 /* In constant time. */
 bool secret_equal(struct digest a, struct digest b);
+
+/* Base64 is here because libsodium has it. Decoding is E_INVALID for anything else. */
+void secret_base64_write(struct buffer *out, str bytes);
+FALLIBLE secret_base64_read(str text, struct arena *arena, str *out);
