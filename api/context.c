@@ -102,10 +102,24 @@ static FALLIBLE read_context(const struct fields *body, struct context_input *ou
     return format.ptr ? fault_in(format_parse(format, &out->format), "format") : OK;
 }
 
+/* As W3C Trace Context asks, one that is malformed is passed over. */
+static str read_traceparent(const struct request *req)
+{
+    const str shape = STR("xx-xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx-xxxxxxxxxxxxxxxx-xx");
+    str header = request_header(req, "traceparent");
+
+    if (header.len < shape.len)
+        return (str){ 0 };
+    for (size_t i = 0; i < shape.len; i++)
+        if (!strchr(shape.ptr[i] == 'x' ? "0123456789abcdef" : "-", header.ptr[i]))
+            return (str){ 0 };
+    return str_slice(header, 0, shape.len);
+}
+
 static FALLIBLE post_context(struct request *req)
 {
     struct buffer answer = { .arena = req->arena };
-    struct context_input input = { 0 };
+    struct context_input input = { .traceparent = read_traceparent(req) };
     struct context_output output;
     struct fields body;
 

@@ -4,7 +4,7 @@
 
 #define ERASING "?dry_run&reference"
 
-static FALLIBLE erase(struct request *req, struct erasure erasure)
+static FALLIBLE erase(struct request *req, struct erasure_request erasure)
 {
     struct buffer answer = { .arena = req->arena };
     struct receipt receipt;
@@ -30,7 +30,7 @@ static FALLIBLE erase_confirmed(struct request *req, enum erasure_kind kind, str
         return fault_in(
             FAIL(E_INVALID, "repeat the name in the path as ?confirm=, percent-encoded"),
             "confirm");
-    return erase(req, (struct erasure){ .kind = kind });
+    return erase(req, (struct erasure_request){ .kind = kind });
 }
 
 static FALLIBLE erase_tenant(struct request *req)
@@ -45,23 +45,24 @@ static FALLIBLE erase_user(struct request *req)
 
 static FALLIBLE erase_thread(struct request *req)
 {
-    return erase(req, (struct erasure){ .kind = ERASE_THREAD });
+    return erase(req, (struct erasure_request){ .kind = ERASE_THREAD });
 }
 
 static FALLIBLE erase_message(struct request *req)
 {
-    return erase(req,
-                 (struct erasure){ .kind = ERASE_MESSAGE, .subject = request_param(req, "id") });
+    return erase(req, (struct erasure_request){ .kind = ERASE_MESSAGE,
+                                                .subject = request_param(req, "id") });
 }
 
 static FALLIBLE erase_fact(struct request *req)
 {
-    return erase(req, (struct erasure){ .kind = ERASE_FACT, .subject = request_param(req, "id") });
+    return erase(
+        req, (struct erasure_request){ .kind = ERASE_FACT, .subject = request_param(req, "id") });
 }
 
 static FALLIBLE erase_containing(struct request *req)
 {
-    struct erasure erasure = { .kind = ERASE_CONTAINING };
+    struct erasure_request erasure = { .kind = ERASE_CONTAINING };
     struct fields body;
 
     TRY(request_fields(req, "containing! reference dry_run", &body));
@@ -85,14 +86,9 @@ static FALLIBLE list_receipts(struct request *req)
 static FALLIBLE get_receipt(struct request *req)
 {
     struct buffer answer = { .arena = req->arena };
-    uint64_t id;
 
     req->scope.tenant = req->token_tenant;
-    if (page_number((struct page){ .cursor = request_param(req, "id") }, &id).kind) {
-        fault_clear();
-        return FAIL(E_MISSING, "no such receipt");
-    }
-    TRY(memory_view_receipt(&req->scope, id, &answer));
+    TRY(memory_view_receipt(&req->scope, numbered_id(request_param(req, "id")), &answer));
     return reply_buffer(req, 200, &answer);
 }
 

@@ -3,8 +3,6 @@
 #include "api/paging.h"
 #include "lib/memory/trace.h"
 
-#define FACT_OPTIONS "key thread pinned ttl created_at sources metadata"
-
 enum { FACT_MOST_BYTES = 65536, METADATA_MOST_BYTES = 16384, MOST_SOURCES = 256 };
 
 static FALLIBLE within(size_t size, size_t limit, const char *field)

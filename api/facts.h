@@ -4,6 +4,8 @@
 #include "api/fields.h"
 #include "lib/memory/facts.h"
 
+#define FACT_OPTIONS "key thread pinned ttl created_at sources metadata"
+
 /* `fields` was opened with all of a fact's. */
 FALLIBLE field_fact(const struct fields *fields, struct fact_input *out);
 

@@ -116,35 +116,27 @@ static FALLIBLE store_message(struct visit *visit, struct thread *thread,
     return visit_put_item(visit, &draft, NULL, &item);
 }
 
-static FALLIBLE append_one(struct visit *visit, struct thread *thread,
-                           const struct envelope *envelope, struct arena *scratch, str *id,
-                           struct redact_counts *redacted)
+err append_message(struct visit *visit, struct thread *thread, const struct envelope *envelope,
+                   struct arena *scratch, str *id, bool *stored, struct redact_counts *redacted)
 {
-    const struct item *held = held_message(visit, thread, envelope->id);
+    struct item *held = envelope->id.ptr ? user_message(visit->user, thread, envelope->id) : NULL;
     bool same;
 
     *id = envelope->id;
-    if (held) {
+    *stored = !held || held->hidden;
+    if (!*stored) {
         TRY(has_body(held, envelope->message, &same));
         return same ? OK : FAIL(E_CONFLICT, "a message with this id is held with another body");
+    }
+
+    /* An expired message that is not yet shredded gives up its id. */
+    if (held) {
+        TRY(forget_item(visit, held));
+        TRY(forget_settle(visit, DISTURBED_EXPIRY));
     }
     if (!id->ptr)
         TRY(make_id(visit, thread, id));
     return store_message(visit, thread, envelope, *id, scratch, redacted);
-}
-
-/* An expired message that is not yet shredded gives up its id. */
-static FALLIBLE free_expired_ids(struct visit *visit, const struct thread *thread,
-                                 const struct append *append)
-{
-    for (size_t i = 0; i < append->count; i++) {
-        str id = append->items[i].id;
-        struct item *held = id.ptr ? user_message(visit->user, thread, id) : NULL;
-
-        if (held && held->hidden)
-            TRY(forget_item(visit, held));
-    }
-    return visit->doomed_count ? forget_settle(visit, DISTURBED_EXPIRY) : OK;
 }
 
 static FALLIBLE prepare_thread(struct visit *visit, struct thread *thread,
@@ -154,18 +146,21 @@ static FALLIBLE prepare_thread(struct visit *visit, struct thread *thread,
         fault_number("version", (int64_t)thread->progress.version);
         return FAIL(E_STALE, "the thread has changed since if_version");
     }
-    if (append->reported)
+    if (append->reported) {
         window_observe(&thread->progress.window, append->usage.input_tokens);
+        visit->post =
+            (struct trace_post){ thread->number, true, append->usage, visit->now, .due_at = NEVER };
+    }
     if (append->replace_from.ptr)
         TRY(fault_in(replace_from(visit, thread, append->replace_from), "replace_from"));
-    return free_expired_ids(visit, thread, append);
+    return OK;
 }
 
 err append_to_thread(struct visit *visit, struct thread *thread, const struct append *append,
                      struct appended *out)
 {
     SCRATCH(scratch);
-    bool retry;
+    bool retry, stored;
 
     *out = (struct appended){ 0 };
     NEED(out->ids = arena_alloc(visit->arena, append->count, sizeof *out->ids));
@@ -177,9 +172,9 @@ err append_to_thread(struct visit *visit, struct thread *thread, const struct ap
     struct arena *room = append->count > 4 ? &scratch : visit->arena;
     scratch.limit_bytes = visit->arena->limit_bytes;
     for (size_t i = 0; i < append->count; i++) {
-        TRY(fault_in(
-            append_one(visit, thread, &append->items[i], room, &out->ids[i], &out->redacted),
-            "append[%zu]", i));
+        TRY(fault_in(append_message(visit, thread, &append->items[i], room, &out->ids[i], &stored,
+                                    &out->redacted),
+                     "append[%zu]", i));
         arena_reset(&scratch);
     }
     out->version = thread->progress.version;

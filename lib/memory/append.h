@@ -37,3 +37,8 @@ struct thread;
 /* The same within a visit. It changes the thread's window, and leaves saving that to the caller. */
 FALLIBLE append_to_thread(struct visit *visit, struct thread *thread, const struct append *append,
                           struct appended *out);
+
+/* One message, with no condition. `scratch` may be reset afterwards. */
+FALLIBLE append_message(struct visit *visit, struct thread *thread, const struct envelope *envelope,
+                        struct arena *scratch, str *id, bool *stored,
+                        struct redact_counts *redacted);

@@ -5,6 +5,7 @@
 #include "lib/memory/compose.h"
 #include "lib/memory/mask.h"
 #include "lib/memory/trace.h"
+#include "lib/memory/traces.h"
 
 static FALLIBLE apply_profile(struct call *call)
 {
@@ -59,6 +60,7 @@ static FALLIBLE store_call(struct call *call)
 
     visit->altered = true;
     if (call->fit.compacted) {
+        TRY(traces_keep_summary(visit, thread));
         compact_release(call);
         thread_forget_memos(thread);
     }
@@ -102,8 +104,10 @@ static FALLIBLE context_work(struct visit *visit, void *context)
     out->compacted = call.fit.compacted;
     out->routed = call.tail.routed;
     out->route_reason = call.tail.route.reason;
-    if (!visit->dry_run)
+    if (!visit->dry_run) {
+        TRY(trace_post(&call, out->trace_json));
         return store_call(&call);
+    }
 
     /* It is the version that the next call's if_version is held against. */
     out->appended.version = visit->progress.version;

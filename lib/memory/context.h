@@ -22,6 +22,7 @@ struct context_input {
     enum format format;
 
     bool dry_run;
+    str traceparent; /* well formed, or absent */
 };
 
 struct context_output {

@@ -1,6 +1,7 @@
 #include "lib/memory/derive.h"
 
 #include "lib/base/hash.h"
+#include "lib/base/json.h"
 
 uint64_t derive_fingerprint(const struct derive_rules *rules)
 {
@@ -46,9 +47,24 @@ static FALLIBLE derive_fact(const struct derive_rules *rules, struct item *draft
     return redact_text(redactor, draft->recall.text, arena, &draft->recall.text, counts);
 }
 
+/* Stored JSON is on one line, as an export needs it. Line breaks stand only between its tokens. */
+static FALLIBLE unwrap(str *json, struct arena *arena)
+{
+    json_t *checked;
+
+    if (!str_contains(*json, STR("\n")) && !str_contains(*json, STR("\r")))
+        return OK;
+    TRY(json_parse(*json, arena, &checked));
+    TRY(arena_copy(arena, *json, json));
+    for (char *at = (char *)json->ptr; (at = strpbrk(at, "\r\n"));)
+        *at = ' ';
+    return OK;
+}
+
 err derive_item(const struct derive_rules *rules, struct item *draft, struct arena *arena,
                 struct redact_counts *counts)
 {
+    TRY(unwrap(item_is_fact(draft) ? &draft->metadata : &draft->message.json, arena));
     TRY((item_is_fact(draft) ? derive_fact : derive_message)(rules, draft, arena, counts));
     draft->derivation = derive_fingerprint(rules);
     draft->recall.analysis = (str){ 0 };

@@ -6,11 +6,12 @@
 #include "lib/memory/match.h"
 #include "lib/memory/prune.h"
 #include "lib/memory/tail.h"
+#include "lib/memory/traces.h"
 
 enum { OWNERS_AT_ONCE = 256 };
 
 struct erase_call {
-    const struct erasure *erasure;
+    const struct erasure_request *erasure;
     struct receipt *receipt;
 };
 
@@ -81,6 +82,7 @@ static FALLIBLE mark_containing(struct visit *visit, str text, bool *found)
     visit->altered = true;
     for (size_t i = 0; i < user->thread_count; i++) {
         TRY(clear_matching_tails(visit, user->threads[i], needle, found));
+        TRY(traces_erase_matching(visit, user->threads[i], needle, found));
         TRY(prune_summary_matching(user->threads[i], match_text, &needle, &lines));
         *found |= lines;
     }
@@ -177,6 +179,8 @@ static FALLIBLE erase_owner(struct memory *memory, struct owner owner, bool is_u
     TRY(working_set_acquire(&memory->working_set, owner, &resident));
 
     err failure = erase_held_owner(memory->store, resident, is_user, call);
+    if (!call->erasure->dry_run)
+        trace_queue_discard(memory, owner);
     working_set_release(&memory->working_set, resident, SIZE_MAX);
     return failure;
 }
@@ -199,7 +203,8 @@ static FALLIBLE erase_tenant(const struct scope *scope, const struct erase_call 
     return OK;
 }
 
-err memory_erase(const struct scope *scope, const struct erasure *erasure, struct receipt *out)
+err memory_erase(const struct scope *scope, const struct erasure_request *erasure,
+                 struct receipt *out)
 {
     struct erase_call call = { erasure, out };
     struct memory *memory = scope->memory;

@@ -7,7 +7,7 @@
 
 #include "lib/memory/receipt.h"
 
-struct erasure {
+struct erasure_request {
     enum erasure_kind kind;
     str subject;   /* a fact's or message's id, or the text to look for */
     str reference; /* the caller's ticket; may be absent */
@@ -16,5 +16,5 @@ struct erasure {
 
 /* E_MISSING for a fact, message or thread that is not held. For the other kinds that is a receipt
  * without `found`. */
-FALLIBLE memory_erase(const struct scope *scope, const struct erasure *erasure,
+FALLIBLE memory_erase(const struct scope *scope, const struct erasure_request *erasure,
                       struct receipt *out);

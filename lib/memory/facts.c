@@ -49,7 +49,7 @@ static FALLIBLE add_sources(const struct visit *visit, const struct fact_input *
         const struct thread *thread = user_thread(visit->user, source.thread);
         const struct item *message = user_message(visit->user, thread, source.message);
 
-        if (!message || message->hidden)
+        if (!fact->imported && (!message || message->hidden))
             return fault_in(FAIL(E_INVALID, "this user holds no such message"), "sources[%zu]", i);
         if (!has_source(draft->sources, source))
             fact_source_write(&sources, source);
@@ -74,7 +74,7 @@ static void apply_options(const struct fact_input *fact, struct item *draft)
     if (fact->ttl_given)
         draft->ttl = fact->ttl;
     if (fact->metadata.ptr)
-        draft->metadata = fact->metadata;
+        draft->metadata = str_equal(fact->metadata, STR("{}")) ? (str){ 0 } : fact->metadata;
 }
 
 static FALLIBLE put_fact(struct visit *visit, struct item *draft, struct item *old,
@@ -95,6 +95,7 @@ static FALLIBLE start_draft(struct visit *visit, const struct fact_input *fact, 
     struct thread *thread;
 
     *draft = (struct item){ .recall.kind = RECALL_FACT, .ttl = NEVER, .key = fact->key };
+    draft->version = visit_version(visit);
     draft->recall.created_at = fact->created_at == NEVER ? visit->now : fact->created_at;
     TRY(set_text(draft, fact->text, visit->arena));
     if (fact->thread.ptr) {
@@ -104,28 +105,43 @@ static FALLIBLE start_draft(struct visit *visit, const struct fact_input *fact, 
     return OK;
 }
 
-static enum fact_status status_against(const struct item *draft, const struct item *held)
+/* An export's texts are masked, so two that read the same may be different facts: ids tell. */
+static FALLIBLE find_held(const struct user *user, const struct fact_input *fact,
+                          const struct item *draft, struct item **out)
+{
+    struct item *by_id = fact->id.ptr ? user_fact(user, fact->id) : NULL;
+    struct item *by_value = fact->id.ptr && !draft->key.len ? NULL : user_fact_like(user, draft);
+
+    *out = by_id ? by_id : by_value;
+    if (by_id && by_value && by_id != by_value)
+        return FAIL(E_CONFLICT, "the id and the key belong to two different facts");
+    return OK;
+}
+
+static enum fact_status status_against(const struct fact_input *fact, const struct item *draft,
+                                       const struct item *held)
 {
     if (!held || held->hidden)
         return FACT_CREATED;
-    if (secret_equal(held->digest, draft->digest))
+    if (secret_equal(held->digest, draft->digest) ||
+        (fact->imported && str_equal(held->recall.text, fact->text)))
         return FACT_DUPLICATE;
     return draft->recall.created_at < held->recall.created_at ? FACT_STALE : FACT_REPLACED;
 }
 
 err facts_write(struct visit *visit, const struct fact_input *fact, struct fact_outcome *out)
 {
-    struct item draft, *stored;
+    struct item draft, *held, *stored;
 
     TRY(start_draft(visit, fact, &draft));
 
-    struct item *held = user_fact_like(visit->user, &draft);
-    *out = (struct fact_outcome){ .status = status_against(&draft, held) };
-    if (out->status == FACT_CREATED)
-        TRY(make_id(visit->arena, &out->id));
-    else
+    TRY(find_held(visit->user, fact, &draft, &held));
+    *out = (struct fact_outcome){ .id = fact->id, .status = status_against(fact, &draft, held) };
+    if (out->status != FACT_CREATED)
         TRY(arena_copy(visit->arena, held->recall.id, &out->id));
-    if (out->status == FACT_STALE)
+    else if (!fact->id.ptr)
+        TRY(make_id(visit->arena, &out->id));
+    if (out->status == FACT_STALE || (out->status == FACT_DUPLICATE && fact->imported))
         return OK;
 
     if (out->status == FACT_DUPLICATE) {
@@ -213,8 +229,10 @@ static FALLIBLE edit_work(struct visit *visit, void *context)
         TRY(set_text(&draft, call->changes->text, visit->arena));
 
         /* It is known as of now, so an older value under its key cannot take its place. */
-        if (!secret_equal(draft.digest, held->digest))
+        if (!secret_equal(draft.digest, held->digest)) {
             draft.recall.created_at = MAX(visit->now, held->recall.created_at);
+            draft.version = visit_version(visit);
+        }
 
         const struct item *twin = user_fact_like(visit->user, &draft);
         if (twin && twin != held && !twin->hidden)

@@ -17,6 +17,10 @@ struct fact_input {
     duration ttl;
     const struct fact_source *sources; /* messages that are held */
     size_t source_count;
+
+    /* An imported fact is merged by its id, where it has one. Its sources may have expired. */
+    bool imported;
+    str id;
 };
 
 enum fact_status { FACT_CREATED, FACT_DUPLICATE, FACT_REPLACED, FACT_STALE };

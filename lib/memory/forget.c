@@ -1,6 +1,7 @@
 #include "lib/memory/forget.h"
 
 #include "lib/memory/prune.h"
+#include "lib/memory/traces.h"
 
 static FALLIBLE remove_record(struct visit *visit, uint64_t number)
 {
@@ -53,13 +54,15 @@ err forget_settle(struct visit *visit, enum disturbance why)
 
         /* The turn record keeps the version and the last position that the message stood for. */
         if (!item_is_fact(item)) {
-            item->thread->turn_unsaved = true;
+            item->thread->turn_unsaved = item->thread->prunes_past_summaries = true;
             if (why == DISTURBED_ERASURE)
                 item->thread->progress.version = visit_version(visit);
         }
         user_free_item(user, item);
     }
     for (size_t i = 0; i < user->thread_count; i++) {
+        if (user->threads[i]->prunes_past_summaries || user->threads[i]->drops_past_summaries)
+            TRY(traces_prune_summaries(visit, user->threads[i]));
         if (user->threads[i]->thread_unsaved)
             TRY(visit_save_thread(visit, user->threads[i]));
         if (user->threads[i]->turn_unsaved)
@@ -70,12 +73,11 @@ err forget_settle(struct visit *visit, enum disturbance why)
 
 err forget_thread(struct visit *visit, struct thread *thread)
 {
-    struct record_key traces = { thread->number, 0 };
 
     visit->altered = true;
     TRY(remove_record(visit, thread->number));
     TRY(remove_record(visit, thread_turn_number(thread)));
-    TRY(visit_change(visit, CHANGE_KEEP_LAST, traces, (str){ 0 }));
+    TRY(traces_remove_all(visit, thread));
     user_free_thread(visit->user, thread);
     return OK;
 }

@@ -206,3 +206,11 @@ instant grace_shred_at(const struct grace *grace, str tenant, enum tier tier, in
 
     return MAX(instant_after(created_at, kept->in_force[tier]), spared_until);
 }
+
+instant grace_cutoff(const struct grace *grace, str tenant, enum tier tier, instant now)
+{
+    const struct kept_for *kept = find(grace->tenants, grace->tenant_count, tenant);
+    duration longest = MAX(kept->in_force[tier], now < grace->ends_at ? kept->earlier[tier] : 0);
+
+    return longest > now ? 0 : now - longest + 1;
+}

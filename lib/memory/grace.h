@@ -41,3 +41,6 @@ instant grace_now(struct grace *grace);
 
 /* When retention lets an item of that age be shredded. */
 instant grace_shred_at(const struct grace *grace, str tenant, enum tier tier, instant created_at);
+
+/* Retention lets what was made before this be shredded. */
+instant grace_cutoff(const struct grace *grace, str tenant, enum tier tier, instant now);

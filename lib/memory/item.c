@@ -17,7 +17,7 @@ static void encode_message(const struct item *item, struct buffer *out)
 
     codec_put_uint(out, item->message.position);
     codec_put_uint(out, item->message.role);
-    codec_put_uint(out, item->version);
+
     codec_put_uint(out, item->sensitive);
     codec_put_str(out, item->recall.speaker);
     codec_put_str(out, json);
@@ -32,7 +32,7 @@ static void decode_message(struct reader *in, struct item *item)
 {
     item->recall.position = item->message.position = codec_get_uint(in);
     item->message.role = (enum role)codec_get_uint(in);
-    item->version = codec_get_uint(in);
+
     item->sensitive = codec_get_uint(in);
     item->recall.speaker = codec_get_str(in);
     item->message.json = codec_get_str(in);
@@ -75,6 +75,7 @@ static void encode(const struct item *item, struct buffer *out)
 {
     codec_put_uint(out, item_is_fact(item) ? RECORD_FACT : RECORD_MESSAGE);
     codec_put_uint(out, item->recall.thread);
+    codec_put_uint(out, item->version);
     codec_put_str(out, item->recall.id);
     codec_put_int(out, item->recall.created_at);
     codec_put_uint(out, item->ttl == NEVER ? 0 : (uint64_t)item->ttl + 1);
@@ -90,6 +91,7 @@ static FALLIBLE decode(str record, struct item *item)
     uint64_t kind = codec_get_uint(&in);
 
     item->recall.thread = codec_get_uint(&in);
+    item->version = codec_get_uint(&in);
     item->recall.id = codec_get_str(&in);
     item->recall.created_at = codec_get_int(&in);
 

@@ -20,7 +20,7 @@ struct item {
     struct recall_item recall;
     struct prompt_message message;
 
-    uint64_t version;     /* of the commit that appended it */
+    uint64_t version;     /* of the commit that gave it its text */
     duration ttl;         /* from `recall.created_at` */
     struct digest digest; /* of what was sent, before any masking */
     uint64_t derivation;  /* the rules under which its text was redacted and analysed */

@@ -13,6 +13,7 @@ err memory_open(struct store *store, const struct models *models, const struct s
     memory->settings = settings_hold(settings);
     pthread_mutex_init(&memory->settings_lock, NULL);
     pthread_mutex_init(&memory->receipts_lock, NULL);
+    pthread_mutex_init(&memory->traces.lock, NULL);
     pthread_mutex_init(&memory->working_set.lock, NULL);
 
     /* The retention in force is on record before anything is stored under it. */
@@ -26,6 +27,8 @@ err memory_open(struct store *store, const struct models *models, const struct s
 
 void memory_close(struct memory *memory)
 {
+    while (trace_queue_drain(memory, 0))
+        continue;
     working_set_clear(&memory->working_set);
     sweeper_stop(&memory->sweeper);
     settings_release(memory->settings);
@@ -55,7 +58,7 @@ bool memory_tick(struct memory *memory)
     bool more = sweeper_run(memory, settings);
 
     settings_release(settings);
-    return more;
+    return trace_queue_drain(memory, SECOND / 2) || more;
 }
 
 struct memory_load memory_load(struct memory *memory)

@@ -3,11 +3,6 @@
 #include "lib/memory/tail.h"
 #include "lib/summary/summary.h"
 
-static bool message_is_gone(void *thread, uint64_t position)
-{
-    return !thread_message_at(thread, position);
-}
-
 static FALLIBLE drop_summary_lines(struct thread *thread, bool (*gone)(void *, uint64_t),
                                    void *context, struct arena *arena)
 {
@@ -92,7 +87,7 @@ err prune_user(struct user *user, enum disturbance why)
         bool changed = thread->lost_messages;
 
         if (thread->lost_messages)
-            TRY(drop_summary_lines(thread, message_is_gone, thread, &scratch));
+            TRY(drop_summary_lines(thread, thread_lacks, thread, &scratch));
         thread->lost_messages = false;
         TRY(prune_pins(user, thread, &scratch, &changed));
         prune_kept_tails(user, thread, &changed);
@@ -166,7 +161,7 @@ err prune_after_load(struct visit *visit)
         if (thread->summary.len && thread->summary_redactor != redactor_fingerprint(redactor)) {
             TRY(prune_summary_matching(thread, needs_masking, redactor, &dropped));
             thread->summary_redactor = redactor_fingerprint(redactor);
-            thread->thread_unsaved = true;
+            thread->thread_unsaved = thread->drops_past_summaries = true;
         }
         thread->lost_messages = thread->summary.len;
     }

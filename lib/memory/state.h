@@ -3,6 +3,7 @@
 
 #include "lib/memory/memory.h"
 #include "lib/memory/sweeper.h"
+#include "lib/memory/trace_queue.h"
 #include "lib/memory/working_set.h"
 
 struct memory {
@@ -14,5 +15,6 @@ struct memory {
 
     pthread_mutex_t receipts_lock;
     struct working_set working_set;
+    struct trace_queue traces;
     struct sweeper sweeper;
 };

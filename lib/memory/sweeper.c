@@ -6,6 +6,7 @@
 #include "lib/memory/forget.h"
 #include "lib/memory/inventory.h"
 #include "lib/memory/mask.h"
+#include "lib/memory/traces.h"
 
 enum { OWNERS_AT_ONCE = 64 };
 
@@ -98,6 +99,20 @@ static instant next_due(const struct visit *visit, const struct sweep *sweep)
     return MAX(due, sweep->now + MIN((duration)user->item_count * SECOND / 1000, LONGEST_PAUSE));
 }
 
+static FALLIBLE sweep_traces(struct visit *visit, const struct sweep *sweep)
+{
+    const struct user *user = visit->user;
+    instant cutoff = grace_cutoff(sweep->grace, user->tenant_name, TIER_TRACES, sweep->now), oldest;
+
+    for (size_t i = 0; i < user->thread_count; i++) {
+        TRY(traces_expire(visit, user->threads[i], cutoff, &oldest));
+        visit->due_at =
+            MIN(visit->due_at,
+                trace_due(grace_shred_at(sweep->grace, user->tenant_name, TIER_TRACES, oldest)));
+    }
+    return OK;
+}
+
 static FALLIBLE sweep_user(struct visit *visit, void *context)
 {
     struct sweep *sweep = context;
@@ -117,7 +132,7 @@ static FALLIBLE sweep_user(struct visit *visit, void *context)
         TRY(forget_settle(visit, DISTURBED_EXPIRY));
     TRY(remove_emptied(visit));
     visit->due_at = next_due(visit, sweep);
-    return OK;
+    return sweep_traces(visit, sweep);
 }
 
 /* A user who cannot be swept must not stay at the front of the queue. */

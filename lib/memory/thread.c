@@ -98,6 +98,11 @@ struct item *thread_message_at(const struct thread *thread, uint64_t position)
     return item->hidden ? NULL : item;
 }
 
+bool thread_lacks(void *thread, uint64_t position)
+{
+    return !thread_message_at(thread, position);
+}
+
 size_t thread_question_before(const struct thread *thread, size_t before)
 {
     while (before--)

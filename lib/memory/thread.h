@@ -45,6 +45,7 @@ struct thread {
     size_t item_count;  /* its messages and facts, hidden ones too */
     bool lost_messages; /* some in `messages` have been hidden since the last prune */
     bool thread_unsaved, turn_unsaved, turn_loaded;
+    bool prunes_past_summaries, drops_past_summaries; /* when it is next settled */
     struct fold_memo fold_memo;
     struct summary_memo summary_memo;
     size_t *held_bytes; /* its user's */
@@ -72,6 +73,9 @@ size_t thread_seek(const struct thread *thread, uint64_t position);
 
 /* NULL if it is gone or hidden. */
 struct item *thread_message_at(const struct thread *thread, uint64_t position);
+
+/* The same as a test of a summary's sources. */
+bool thread_lacks(void *thread, uint64_t position);
 
 /* The index of the last message before index `before` that starts a turn, or `message_count`. */
 size_t thread_question_before(const struct thread *thread, size_t before);

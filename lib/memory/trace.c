@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/base/json.h"
+#include "lib/memory/traces.h"
 
 void redact_counts_write(const struct redact_counts *counts, struct buffer *out)
 {
@@ -92,4 +93,29 @@ err trace_write(const struct call *call, struct context_output *out)
     for (size_t i = 0; i < call->ledger.count; i++)
         out->outcomes[call->ledger.entries[i].outcome]++;
     return buffer_finish(&json, &out->trace_json);
+}
+
+err trace_post(const struct call *call, str json)
+{
+    const struct window *window = prompt_window(call->prompt);
+    struct visit *visit = call->visit;
+    struct trace_record trace = {
+        .json = json,
+        .traceparent = call->input->traceparent,
+        .version = visit_version(visit),
+        .history_from = window->history_from,
+        .steps_from = window->steps_from,
+        .question_position = call->tail.question_position,
+        .summary_tokens = call->summary_block.tokens,
+        .encoding = call->profile->encoding,
+        .recall_scope = call->profile->recall_scope,
+    };
+
+    if (!traces_are_kept(visit))
+        return OK;
+    visit->post.shelf = call->thread->number;
+    visit->post.created_at = visit->now;
+    visit->post.due_at = trace_due(instant_after(visit->now, visit->tenant->retention.traces));
+    visit->due_at = MIN(visit->due_at, visit->post.due_at);
+    return trace_record_encode(&trace, visit->arena, &visit->post.record);
 }

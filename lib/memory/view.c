@@ -76,6 +76,17 @@ static void write_sources(str sources, struct buffer *out)
     buffer_add_char(out, ']');
 }
 
+void view_fact_members(const struct item *fact, struct buffer *out)
+{
+    view_text(out, "text", fact->recall.text);
+    view_text(out, "key", fact->key);
+    view_text(out, "thread", fact->recall.thread_name);
+    buffer_add(out, fact->pinned ? STR(",\"pinned\":true") : STR(",\"pinned\":false"));
+    write_sources(fact->sources, out);
+    write_name(out, "metadata");
+    buffer_add(out, fact->metadata.len ? fact->metadata : STR("{}"));
+}
+
 void view_item(const struct item *item, const struct retention *retention, struct buffer *out)
 {
     buffer_add(out, STR("{\"id\":"));
@@ -83,13 +94,7 @@ void view_item(const struct item *item, const struct retention *retention, struc
     view_time(out, "created_at", item->recall.created_at);
     view_time(out, "expires_at", item_expiry(item, retention));
     if (item_is_fact(item)) {
-        view_text(out, "text", item->recall.text);
-        view_text(out, "key", item->key);
-        view_text(out, "thread", item->recall.thread_name);
-        buffer_add(out, item->pinned ? STR(",\"pinned\":true") : STR(",\"pinned\":false"));
-        write_sources(item->sources, out);
-        write_name(out, "metadata");
-        buffer_add(out, item->metadata.len ? item->metadata : STR("{}"));
+        view_fact_members(item, out);
     } else {
         bool held = item->message.role == ROLE_SYSTEM ||
                     window_holds(&item->thread->progress.window, item->message.position);
@@ -259,22 +264,32 @@ static size_t count_buffered(const struct thread *thread)
     return thread->message_count - steps + question;
 }
 
-static FALLIBLE write_thread(const struct visit *visit, const struct thread *thread, size_t facts,
-                             struct buffer *out)
+err view_summary(const struct visit *visit, const struct thread *thread, struct arena *arena,
+                 str *out)
 {
     struct summary_rules rules = { visit->memory->models->recall.tokenizer, visit->tenant->redactor,
                                    UINT32_MAX / 2 };
-    struct counted summary = { 0 };
-    size_t buffered = count_buffered(thread);
-    SCRATCH(scratch);
+    struct counted block = { 0 };
 
     if (thread->summary.len)
-        TRY(summary_render(&rules, thread->summary, &scratch, &summary));
+        TRY(summary_render(&rules, thread->summary, arena, &block));
+    *out = block.text;
+    return OK;
+}
+
+static FALLIBLE write_thread(const struct visit *visit, const struct thread *thread, size_t facts,
+                             struct buffer *out)
+{
+    size_t buffered = count_buffered(thread);
+    str summary;
+    SCRATCH(scratch);
+
+    TRY(view_summary(visit, thread, &scratch, &summary));
     buffer_add(out, STR("{\"thread\":"));
     json_write_str(out, thread->name);
     view_time(out, "created_at", thread->created_at);
     buffer_printf(out, ",\"version\":%" PRIu64 ",\"summary\":", thread->progress.version);
-    json_write_str(out, summary.text);
+    json_write_str(out, summary);
     buffer_printf(out,
                   ",\"counts\":{\"messages\":%zu,\"buffer\":%zu,\"evicted\":%zu,\"facts\":%zu}}",
                   thread->message_count, buffered, thread->message_count - buffered, facts);

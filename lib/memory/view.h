@@ -45,6 +45,14 @@ FALLIBLE memory_view_thread(const struct scope *scope, struct buffer *out);
 void view_text(struct buffer *out, const char *name, str text);
 void view_time(struct buffer *out, const char *name, instant when);
 
+void view_fact_members(const struct item *fact, struct buffer *out);
+
+struct visit;
+
+/* The whole of it, as a prompt would carry it. */
+FALLIBLE view_summary(const struct visit *visit, const struct thread *thread, struct arena *arena,
+                      str *out);
+
 struct view_list {
     struct buffer *out;
     size_t start, count, limit;

@@ -107,6 +107,7 @@ err visit_thread(struct visit *visit, str name, struct thread **out)
 
 err visit_put_item(struct visit *visit, struct item *draft, struct item *old, struct item **out)
 {
+    SCRATCH(scratch);
     struct user *user = visit->user;
     instant expiry = item_expiry(draft, &visit->tenant->retention);
 
@@ -119,7 +120,7 @@ err visit_put_item(struct visit *visit, struct item *draft, struct item *old, st
         draft->number = old->number;
     else
         TRY(take_numbers(visit, 1, &draft->number));
-    TRY(item_from_draft(draft, visit->arena, out));
+    TRY(item_from_draft(draft, &scratch, out));
     visit->altered |= old != NULL;
     visit->added_bytes += (*out)->record_len - (old ? MIN(old->record_len, (*out)->record_len) : 0);
     TRY(old ? user_replace_item(user, old, *out) : user_add_item(user, *out));
@@ -156,6 +157,15 @@ static bool has_writes(const struct visit *visit)
            (state->exists && (visit->due_at != state->due_at || visit->kind == COMMIT_ERASURE));
 }
 
+/* The store refuses traces that were queued before a removal, so they go ahead of it. */
+static bool removes_something(const struct visit *visit)
+{
+    for (size_t i = 0; i < visit->change_count; i++)
+        if (visit->changes[i].kind == CHANGE_REMOVE)
+            return true;
+    return false;
+}
+
 static FALLIBLE commit(struct visit *visit)
 {
     struct commit writes = {
@@ -170,6 +180,8 @@ static FALLIBLE commit(struct visit *visit)
 
     if (!has_writes(visit))
         return OK;
+    if (removes_something(visit))
+        trace_queue_flush(visit->memory, visit->owner);
     TRY(check_quota(visit));
     TRY(store_commit(visit->memory->store, &writes, &state));
     visit->user->state = state;
@@ -208,6 +220,9 @@ static FALLIBLE attempt(struct visit visit, visit_work work, void *context)
     }
     if (failure.kind || visit.dry_run)
         roll_back(&visit);
+    else if (visit.post.shelf)
+        trace_queue_add(visit.memory, visit.owner, visit.user->state.version,
+                        visit.settings->traces_per_thread, &visit.post);
     return failure;
 }
 

@@ -25,6 +25,7 @@ struct visit {
     bool altered; /* the working set was changed by more than adding to one thread */
     enum commit_kind kind;
     instant due_at;
+    struct trace_post post; /* is queued once the rest is committed */
 
     struct change *changes;
     size_t change_count, change_capacity;
