@@ -1,5 +1,6 @@
 #include "lib/text/bpe.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "lib/base/heap.h"
@@ -60,6 +61,7 @@ static uint32_t merge(struct merging merging)
     const struct merging *m = &merging;
     uint32_t parts = (uint32_t)m->length;
 
+    assert(m->length > 0);
     start_from_bytes(m);
     for (; m->pairs[1] < NO_PAIR; parts--) {
         size_t start = (uint32_t)m->pairs[1], absorbed = start + m->sizes[start];

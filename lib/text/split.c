@@ -153,7 +153,7 @@ HOT const uint8_t *skip_contraction(struct scan scan, const uint8_t *at)
  * alone make a word only when nothing before them can stand for a small letter. */
 HOT const uint8_t *skip_cased_word(struct scan scan, const uint8_t *at, struct character c)
 {
-    const uint8_t *past_caseless = NULL;
+    const uint8_t *start = at, *past_caseless = start;
 
     for (; c.class & (UPPER | EITHER_CASE); c = peek(scan, at)) {
         at = c.next;
@@ -162,7 +162,7 @@ HOT const uint8_t *skip_cased_word(struct scan scan, const uint8_t *at, struct c
     }
     if (c.class & LOWER)
         at = skip(scan, skip_a_to_z(scan, c.next), LOWER | EITHER_CASE);
-    else if (past_caseless)
+    else if (past_caseless > start)
         at = past_caseless;
     return skip_contraction(scan, at);
 }
