@@ -1,7 +1,7 @@
 /* api/text.c - Counting and assembling, which use no memory. */
 #include "api/parts.h"
 #include "api/request.h"
-#include "lib/assemble/compose.h"
+#include "lib/assemble/standalone.h"
 #include "lib/memory/models.h"
 #include "lib/memory/settings.h"
 
@@ -63,7 +63,7 @@ static FALLIBLE assemble(struct request *req)
     TRY(field_u32(&body, "budget", 1, BUDGET_MOST_TOKENS, &wanted.budget_tokens));
     TRY(field_tokenizer(req, &body, &tokenizer));
     wanted.sections = sections;
-    TRY(compose_prompt(tokenizer, &wanted, &ledger, &prompt));
+    TRY(standalone_prompt(tokenizer, &wanted, &ledger, &prompt));
     return reply_assembled(req, prompt, wanted.budget_tokens, &ledger);
 }
 

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "lib/assemble/compose.h"
+#include "lib/assemble/standalone.h"
 
 #include <cmocka.h>
 
@@ -79,7 +79,7 @@ static void running_out_of_memory_is_an_error_and_never_a_short_prompt(void **st
         uint32_t tokens;
 
         arena.limit_bytes = limit;
-        failure = compose_prompt(*state, &composition, &ledger, &prompt);
+        failure = standalone_prompt(*state, &composition, &ledger, &prompt);
         if (failure.kind) {
             assert_true(arena.over_limit);
             continue;

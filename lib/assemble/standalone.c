@@ -1,4 +1,4 @@
-#include "lib/assemble/compose.h"
+#include "lib/assemble/standalone.h"
 
 #include "lib/base/fault.h"
 #include "lib/text/fence.h"
@@ -46,8 +46,8 @@ static FALLIBLE write_head(const struct tokenizer *tokenizer, const struct compo
     return OK;
 }
 
-err compose_prompt(const struct tokenizer *tokenizer, const struct composition *composition,
-                   struct ledger *ledger, struct counted *out)
+err standalone_prompt(const struct tokenizer *tokenizer, const struct composition *composition,
+                      struct ledger *ledger, struct counted *out)
 {
     struct buffer prompt = { .arena = ledger->arena };
     struct ledger_entry entry = { .part = IN_TASK, .name = STR("task"), .kind = "task" };

@@ -1,4 +1,4 @@
-/* lib/assemble/compose.h - One text prompt from sections and a task, with no memory.
+/* lib/assemble/standalone.h - One text prompt from sections and a task, with no memory.
  *
  *     cached sections, as given | the other sections, in recall order | the task
  */
@@ -15,5 +15,5 @@ struct composition {
 
 /* `out` lives in the ledger's arena. E_OVERFLOW, with the sizes in the fault, if the pinned
  * sections and the task do not fit. */
-FALLIBLE compose_prompt(const struct tokenizer *tokenizer, const struct composition *composition,
-                        struct ledger *ledger, struct counted *out);
+FALLIBLE standalone_prompt(const struct tokenizer *tokenizer, const struct composition *composition,
+                           struct ledger *ledger, struct counted *out);
