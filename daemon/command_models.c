@@ -4,10 +4,11 @@
 err command_models_compile(struct invocation *invocation)
 {
     const char *folder = invocation->config.models_dir;
+    const char *source = invocation_option(invocation, "vectors");
 
     for (enum encoding encoding = 0; encoding < ENCODING_COUNT; encoding++)
         TRY(tokenizer_compile(folder, encoding));
-    return OK;
+    return vectors_compile(source ? source : folder, folder);
 }
 
 err command_models_verify(struct invocation *invocation)

@@ -3,6 +3,8 @@
 # It may be interrupted and run again, and does nothing where the folder is complete.
 #
 #     fetch-models.sh FOLDER      CONTEXTD names the program, where it is not on the PATH
+#
+# WORD_VECTORS may name a folder with another model's model.safetensors and vocab.txt.
 set -eu
 
 folder=${1:?usage: fetch-models.sh FOLDER}
@@ -10,8 +12,9 @@ contextd=${CONTEXTD:-contextd}
 
 openai=https://openaipublic.blob.core.windows.net/encodings
 wheel=https://files.pythonhosted.org/packages/27/33/64a32bc376390340a05f3bcea0594dc6384c77a8298569e851add75ff9bb/llama_index_core-0.14.18-py3-none-any.whl
+minilm=${HF_ENDPOINT:-https://huggingface.co}/sentence-transformers/all-MiniLM-L6-v2/resolve/1110a243fdf4706b3f48f1d95db1a4f5529b4d41
 
-"$contextd" models verify --models "$folder" >/dev/null 2>&1 && exit
+[ -z "${WORD_VECTORS:-}" ] && "$contextd" models verify --models "$folder" >/dev/null 2>&1 && exit
 
 mkdir -p "$folder"
 scratch=$(mktemp -d "$folder/fetching.XXXXXX")
@@ -63,6 +66,12 @@ need fetch_encoding o200k_base.tiktoken \
     446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d
 need fetch_encoding cl100k_base.tiktoken \
     223921b76ee99bde995b7ff738513eef100fb51d18c93597a113bcffe865b2a7
+if [ -z "${WORD_VECTORS:-}" ]; then
+    need fetch vocab.txt \
+        07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3 "$minilm/vocab.txt"
+    need fetch model.safetensors \
+        53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db "$minilm/model.safetensors"
+fi
 
 echo "Compiling the tables in $folder" >&2
-"$contextd" models compile --models "$folder"
+"$contextd" models compile --models "$folder" --vectors "${WORD_VECTORS:-$folder}"
