@@ -2,11 +2,13 @@
 
 #include <assert.h>
 
+extern const struct route routing_routes[];
 extern const struct route service_routes[];
 extern const struct route text_routes[];
 extern const struct route token_routes[];
 
 static const struct route *const tables[] = {
+    routing_routes,
     service_routes,
     text_routes,
     token_routes,

@@ -46,6 +46,7 @@ FALLIBLE command_check(struct invocation *invocation);
 FALLIBLE command_probe(struct invocation *invocation);
 FALLIBLE command_models_compile(struct invocation *invocation);
 FALLIBLE command_models_verify(struct invocation *invocation);
+FALLIBLE command_route_fit(struct invocation *invocation);
 FALLIBLE command_token_create(struct invocation *invocation);
 FALLIBLE command_token_list(struct invocation *invocation);
 FALLIBLE command_token_revoke(struct invocation *invocation);

@@ -17,6 +17,8 @@ static const struct command commands[] = {
     { "models compile", "[--vectors DIR]",
       "Turn the fetched model files into the tables that the daemon maps", command_models_compile },
     { "models verify", "", "Succeed if the daemon can use the tables", command_models_verify },
+    { "route fit", "FILE", "Propose the router's thresholds from labelled texts",
+      command_route_fit },
     { "token create", "ROLE [--tenant NAME] [--name LABEL]",
       "Issue a token for the role agent, privacy or admin", command_token_create },
     { "token list", "", "List the issued tokens", command_token_list },

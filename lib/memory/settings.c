@@ -22,6 +22,7 @@ void settings_release(const struct settings *settings)
         if (redactor && (i == 0 || redactor != mine->tenants[0].redactor))
             redactor_free(redactor);
     }
+    router_free(mine->router);
     arena_release(&mine->arena);
     free(mine);
 }

@@ -1,0 +1,202 @@
+#include "lib/route/router.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "lib/route/classifier.h"
+
+/* The model is surer than it is right, so its shares are taken at this temperature. */
+#define TEMPERATURE 2.0f
+
+struct router {
+    struct arena arena;
+    const struct vectors *vectors;
+    struct classifier classifier;
+    str *names;
+    struct route_bar *bars;
+};
+
+struct samples {
+    struct arena *arena;
+    struct sample *items;
+    size_t count, capacity;
+};
+
+/* Keeps the terms alone, and not all that reading them took. */
+static FALLIBLE add_sample(struct samples *samples, const struct vectors *vectors, str text,
+                           uint32_t intent)
+{
+    SCRATCH(scratch);
+    struct phrase phrase;
+    struct term *terms;
+
+    TRY(phrase_read(vectors, text, &scratch, &phrase));
+    if (!phrase.term_count)
+        return OK;
+    NEED(terms = arena_alloc(samples->arena, phrase.term_count, sizeof *terms));
+    phrase.terms = memcpy(terms, phrase.terms, phrase.term_count * sizeof *terms);
+    TRY(arena_reserve(samples->arena, &samples->items, &samples->capacity, samples->count + 1,
+                      sizeof *samples->items));
+    samples->items[samples->count++] = (struct sample){ phrase, intent };
+    return OK;
+}
+
+/* Scores fall as more intents compete, and rise as an intent's examples cover more of it. */
+static struct route_bar default_bar(size_t intent_count, size_t example_count)
+{
+    double threshold = 0.22 * pow((double)intent_count, -0.19) * pow((double)example_count, 0.2);
+
+    threshold = MIN(threshold, 0.3);
+    return (struct route_bar){ .threshold = threshold, .margin = threshold / 10 };
+}
+
+static FALLIBLE train(struct router *router, const struct examples *examples)
+{
+    SCRATCH(scratch);
+    struct samples samples = { .arena = &scratch };
+
+    NEED(router->names = arena_alloc(&router->arena, examples->intent_count, sizeof(str)));
+    NEED(router->bars = arena_alloc(&router->arena, examples->intent_count, sizeof *router->bars));
+    for (uint32_t intent = 0; intent < examples->intent_count; intent++) {
+        const struct example_group *group = &examples->intents[intent];
+
+        TRY(arena_copy(&router->arena, group->name, &router->names[intent]));
+        router->bars[intent] = default_bar(examples->intent_count, group->count);
+        /* A name such as book_flight is one more example. */
+        TRY(add_sample(&samples, router->vectors, group->name, intent));
+        for (size_t i = 0; i < group->count; i++)
+            TRY(add_sample(&samples, router->vectors, group->texts[i], intent));
+    }
+    return classifier_train(&router->classifier, samples.items, samples.count, &router->arena);
+}
+
+err router_new(const struct vectors *vectors, const struct examples *examples, struct router **out)
+{
+    struct router *router;
+
+    NEED(router = calloc(1, sizeof *router));
+    router->vectors = vectors;
+    router->classifier.dims = vectors_dims(vectors);
+    router->classifier.intent_count = examples->intent_count;
+
+    err failure = train(router, examples);
+    if (failure.kind)
+        router_free(router);
+    else
+        *out = router;
+    return failure;
+}
+
+void router_free(struct router *router)
+{
+    if (!router)
+        return;
+    table_clear(&router->classifier.features.by_key);
+    arena_release(&router->arena);
+    free(router);
+}
+
+size_t router_intent_count(const struct router *router)
+{
+    return router->classifier.intent_count;
+}
+
+str router_intent_name(const struct router *router, size_t intent)
+{
+    return router->names[intent];
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return str_compare(*(const str *)a, *(const str *)b);
+}
+
+ptrdiff_t router_find(const struct router *router, str name)
+{
+    const str *found =
+        bsearch(&name, router->names, router_intent_count(router), sizeof name, by_name);
+
+    return found ? found - router->names : -1;
+}
+
+struct route_bar *router_bar(struct router *router, size_t intent)
+{
+    return &router->bars[intent];
+}
+
+/* Returns how many there are. Of equals, the first by name comes first. */
+static size_t find_best(const float *logits, size_t intent_count, uint32_t best[ROUTE_CANDIDATES])
+{
+    size_t count = 0;
+
+    for (uint32_t intent = 0; intent < intent_count; intent++) {
+        size_t at = count < ROUTE_CANDIDATES ? count++ : count;
+
+        for (; at && logits[best[at - 1]] < logits[intent]; at--)
+            if (at < ROUTE_CANDIDATES)
+                best[at] = best[at - 1];
+        if (at < ROUTE_CANDIDATES)
+            best[at] = intent;
+    }
+    return count;
+}
+
+/* A score is the text's closeness to the best intent, times the root of the candidate's share.
+ * Shares alone would be sure of anything at all where there are few intents. */
+static void score(const struct router *router, const struct evidence *evidence,
+                  const uint32_t *best, struct route_choice *choice)
+{
+    const float *logits = evidence->logits;
+    float closeness = classifier_closeness(&router->classifier, evidence, best[0]);
+    float top = logits[best[0]], total = 0;
+
+    for (size_t i = 0; i < router->classifier.intent_count; i++)
+        total += expf((logits[i] - top) / TEMPERATURE);
+    for (size_t i = 0; i < choice->candidate_count; i++) {
+        float share = expf((logits[best[i]] - top) / TEMPERATURE) / total;
+
+        choice->candidates[i] =
+            (struct route_candidate){ router->names[best[i]], closeness * sqrtf(share) };
+    }
+}
+
+static void decide(struct route_bar bar, struct route_choice *choice)
+{
+    choice->score = choice->candidates[0].score;
+    choice->leads =
+        choice->candidate_count == 1 || choice->score - choice->candidates[1].score >= bar.margin;
+    if (choice->score < bar.threshold)
+        return;
+    choice->reason = choice->leads ? ROUTE_MATCH : ROUTE_AMBIGUOUS_TIE;
+    if (choice->leads)
+        choice->intent = choice->candidates[0].intent;
+}
+
+err router_choose(const struct router *router, str text, struct arena *arena,
+                  struct route_choice *out)
+{
+    const struct classifier *classifier = &router->classifier;
+    struct phrase phrase;
+    struct evidence evidence;
+    uint32_t best[ROUTE_CANDIDATES] = { 0 };
+
+    *out = (struct route_choice){ .reason = ROUTE_LOW_CONFIDENCE };
+    TRY(phrase_read(router->vectors, text, arena, &phrase));
+    if (!phrase.term_count)
+        return OK;
+
+    TRY(evidence_new(classifier, phrase.term_count, arena, &evidence));
+    classifier_read(classifier, &phrase, 0, &evidence);
+    classifier_judge(classifier, &evidence);
+    out->candidate_count = find_best(evidence.logits, classifier->intent_count, best);
+    score(router, &evidence, best, out);
+    decide(router->bars[best[0]], out);
+    return OK;
+}
+
+const char *route_reason_name(enum route_reason reason)
+{
+    static const char *const names[ROUTE_REASONS] = { "match", "low_confidence", "ambiguous_tie" };
+
+    return names[reason];
+}
