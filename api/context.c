@@ -86,6 +86,7 @@ static FALLIBLE read_context(const struct fields *body, struct context_input *ou
 
     TRY(read_append(body, &out->append));
     TRY(field_str(body, "query", &out->query));
+    TRY(field_json(body, "query_embedding", &out->query_embedding));
     TRY(field_sections(body, &sections, &out->section_count));
     TRY(field_documents(body, &documents, &out->document_count));
     out->sections = sections;
@@ -125,7 +126,7 @@ static FALLIBLE post_context(struct request *req)
 
     TRY(request_fields(req,
                        APPEND_FIELDS " documents sections query system tools profile budget "
-                                     "format dry_run",
+                                     "format dry_run query_embedding",
                        &body));
     TRY(read_context(&body, &input));
     buffer_add(&answer, STR("{\"request\":"));

@@ -828,6 +828,7 @@ components:
         documents: {type: array, maxItems: 10000, items: {$ref: '#/components/schemas/Document'}}
         sections: {type: array, maxItems: 10000, items: {$ref: '#/components/schemas/Section'}}
         query: {type: string, description: What to recall for. By default the open turn's question.}
+        query_embedding: {$ref: '#/components/schemas/Embedding'}
         system:
           anyOf:
             - {type: string}
@@ -1007,12 +1008,19 @@ components:
         expires_at: {$ref: '#/components/schemas/OptionalTime'}
         sources: {$ref: '#/components/schemas/Sources'}
         metadata: {type: object}
+    Embedding:
+      description: The query's vector from the tenant's embedder, which is then not asked for it.
+      type: array
+      minItems: 1
+      maxItems: 8192
+      items: {type: number}
     RecallCall:
       type: object
       required: [query]
       additionalProperties: false
       properties:
         query: {type: string}
+        query_embedding: {$ref: '#/components/schemas/Embedding'}
         thread: {$ref: '#/components/schemas/Name'}
         limit: {type: integer, minimum: 1, maximum: 1000, default: 10}
         max_tokens: {$ref: '#/components/schemas/Budget'}
@@ -1037,6 +1045,7 @@ components:
               created_at: {$ref: '#/components/schemas/Time'}
               metadata: {type: object}
         text: {type: string, description: 'The block as a prompt would carry it, within max_tokens.'}
+        embedding_skipped: {type: string, description: Why the embedder gave no vector in time.}
         token_count: {$ref: '#/components/schemas/Amount'}
 
     Inventory:

@@ -28,8 +28,10 @@ static FALLIBLE read_search(struct request *req, struct search *out)
     struct fields body;
     uint32_t limit = 0;
 
-    TRY(request_fields(req, "query! thread limit max_tokens metadata profile", &body));
+    TRY(request_fields(req, "query! thread limit max_tokens metadata profile query_embedding",
+                       &body));
     TRY(field_str(&body, "query", &out->query));
+    TRY(field_json(&body, "query_embedding", &out->query_embedding));
     TRY(field_name(&body, "thread", &req->scope.thread));
     TRY(field_name(&body, "profile", &out->profile));
     TRY(field_u32(&body, "limit", 1, PAGE_MOST_ITEMS, &limit));
@@ -57,6 +59,8 @@ static FALLIBLE post_recall(struct request *req)
     json_write_str(&answer, found.block.text);
     buffer_add(&answer, STR(",\"token_count\":"));
     buffer_add_int(&answer, found.block.tokens);
+    if (found.embedding_trouble)
+        view_text(&answer, "embedding_skipped", str_from(found.embedding_trouble));
     buffer_add_char(&answer, '}');
     return reply_buffer(req, 200, &answer);
 }

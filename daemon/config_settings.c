@@ -16,7 +16,8 @@ err config_section_name(struct ini *ini, const struct ini_section *section, str 
 
 err config_read_settings(struct config *config)
 {
-    static const char *const named_sections[] = { "profile.", "tenant.", "intent.", NULL };
+    static const char *const named_sections[] = { "profile.", "tenant.", "intent.", "model.",
+                                                  NULL };
     struct ini *ini = &config->ini;
     struct settings *settings;
 
@@ -24,6 +25,7 @@ err config_read_settings(struct config *config)
     config->settings = settings_hold(settings);
     ini->values = &settings->arena;
     TRY(config_read_profiles(ini, settings));
+    TRY(config_read_endpoints(ini, settings));
     TRY(config_read_tenants(ini, settings));
     TRY(config_read_intents(config, settings));
     return ini_refuse_unknown(ini, named_sections);

@@ -127,6 +127,7 @@ static FALLIBLE read_tenant(struct ini *ini, struct ini_section *section,
     for (size_t i = 0; i < tenant->profiles.count; i++)
         TRY(ini_blame(ini, section, "profiles",
                       claim_profile(settings, tenant->profiles.items[i])));
+    TRY(config_read_model_uses(ini, section, settings, tenant));
     return read_policy(ini, section, common, tenant);
 }
 
@@ -144,6 +145,7 @@ err config_read_tenants(struct ini *ini, struct settings *settings)
     NEED(settings->tenants = arena_alloc(ini->values, count + 1, sizeof *settings->tenants));
     settings->tenant_count = 1;
     TRY(read_policy(ini, NULL, &common, &settings->tenants[0]));
+    TRY(config_read_model_uses(ini, NULL, settings, &settings->tenants[0]));
     common.redactor = settings->tenants[0].redactor;
     for (size_t i = 0; i < count; i++)
         TRY(read_tenant(ini, sections[i], &common, settings));

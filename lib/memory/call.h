@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/memory/context.h"
+#include "lib/memory/jobs.h"
 #include "lib/memory/tail.h"
 #include "lib/memory/visit.h"
 
@@ -30,6 +31,9 @@ struct call {
     struct tail earlier_tail, tail;
     uint32_t pinned_section_tokens;
     struct ledger ledger;
+
+    bool embedded;
+    struct query_embedding query_embedding;
 };
 
 /* In text tokens, for a block of its own. */

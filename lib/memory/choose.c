@@ -291,6 +291,28 @@ static FALLIBLE update_index(const struct call *call)
                       evicted ? UINT64_MAX : visit_first_number(visit));
 }
 
+/* The model is asked once a call, and not at all while the prompt holds all that is stored. */
+static FALLIBLE embed_query(struct call *call, struct recall_query *query, struct ledger *ledger)
+{
+    const struct window *window = prompt_window(call->prompt);
+    const json_t *given = call->input->query_embedding;
+
+    if (!call->embedded &&
+        (given || window->history_from > window->head_through + 1 || window->steps_from ||
+         call->visit->user->item_count > call->thread->message_count)) {
+        TRY(jobs_embed_query(call->visit, given, query->text, &call->query_embedding));
+        call->embedded = true;
+    }
+    query->embedding = call->query_embedding.vector;
+    if (!call->query_embedding.trouble)
+        return OK;
+    return ledger_add(ledger, (struct ledger_entry){ .outcome = OUTCOME_DROPPED,
+                                                     .part = IN_TAIL,
+                                                     .name = STR("query_embedding"),
+                                                     .kind = "model",
+                                                     .reason = call->query_embedding.trouble });
+}
+
 err choose_recall(struct call *call, uint32_t limit_tokens)
 {
     struct tail_block *block = &call->tail.blocks[TAIL_RECALL];
@@ -313,6 +335,7 @@ err choose_recall(struct call *call, uint32_t limit_tokens)
         return OK;
     TRY(previous_turn(call, &query.previous));
     TRY(update_index(call));
+    TRY(embed_query(call, &query, &block->ledger));
     TRY(recall_search(visit->user->index, &query, visit->arena, &found));
     TRY(recall_pack(&found, call->dialect.tokenizer, limit_tokens, visit->arena, &block->ledger,
                     &block->content));

@@ -2,7 +2,7 @@
 
 #include "lib/base/hash.h"
 #include "lib/base/heap.h"
-#include "lib/summary/summary.h"
+#include "lib/summary/retelling.h"
 
 static struct summary_rules rules_of(const struct call *call, uint32_t limit_tokens)
 {
@@ -118,4 +118,34 @@ void compact_release(struct call *call)
         fragments_free(message->fragments);
         message->fragments = NULL;
     }
+}
+
+err compact_adopt(struct call *call, bool compacted)
+{
+    const struct thread *thread = call->thread;
+    const struct window *window = &thread->progress.window;
+    size_t question = call->question_index;
+
+    if (!question || question == thread->message_count ||
+        thread->messages[question]->position <= window->sent_through)
+        return OK;
+
+    duration pause = item_of_message(thread->messages[question])->recall.created_at -
+                     item_of_message(thread->messages[question - 1])->recall.created_at;
+    if (!compacted && pause < call->visit->tenant->adopt_after)
+        return OK;
+    return retelling_adopt(call->summary, call->visit->arena, &call->summary);
+}
+
+err compact_note_model(struct call *call)
+{
+    const char *trouble = jobs_summary_trouble(call->visit, call->thread);
+
+    if (!trouble)
+        return OK;
+    return ledger_add(&call->ledger, (struct ledger_entry){ .outcome = OUTCOME_DROPPED,
+                                                            .part = IN_SUMMARY,
+                                                            .name = STR("model_summary"),
+                                                            .kind = "model",
+                                                            .reason = trouble });
 }

@@ -158,6 +158,7 @@ static FALLIBLE follow_compaction(struct call *call)
     str pins = call->pins;
 
     TRY(compact_fold(call));
+    TRY(compact_adopt(call, true));
     TRY(compact_render(call, call_ceiling(call, call->profile->summary)));
     call->kept_tails = (str){ 0 };
     call->tail.blocks[TAIL_RECALL] = (struct tail_block){ 0 };
@@ -226,6 +227,7 @@ static FALLIBLE note_blocks(struct call *call)
     }
     if (summary.tokens)
         TRY(ledger_add(&call->ledger, summary));
+    TRY(compact_note_model(call));
     for (size_t slot = 0; slot <= TAIL_SLOTS; slot++) {
         const struct tail_block *block = slot ? &call->tail.blocks[slot - 1] : &call->standing_pins;
 
@@ -288,6 +290,7 @@ err compose_prompt(struct call *call, struct buffer *request, struct prompt_outp
     if (!prompt_answerable(call->prompt) && !call->input->dry_run)
         return FAIL(E_NO_QUESTION, "the thread has nothing to answer: append a user message or a "
                                    "tool result");
+    TRY(compact_adopt(call, false));
     TRY(ask_for_room(call));
     TRY(fit_history(call));
     if (call->fit.compacted)

@@ -3,6 +3,7 @@
 #include "lib/base/fault.h"
 #include "lib/memory/compact.h"
 #include "lib/memory/compose.h"
+#include "lib/memory/jobs.h"
 #include "lib/memory/mask.h"
 #include "lib/memory/trace.h"
 #include "lib/memory/traces.h"
@@ -59,13 +60,15 @@ static FALLIBLE store_call(struct call *call)
     struct thread *thread = call->thread;
 
     visit->altered = true;
-    if (call->fit.compacted) {
+    if (call->fit.compacted || !str_equal(call->summary, thread->summary))
         TRY(traces_keep_summary(visit, thread));
+    if (call->fit.compacted) {
         compact_release(call);
         thread_forget_memos(thread);
+        jobs_after_eviction(visit, thread, call_ceiling(call, call->profile->summary));
     }
-    if (!str_equal(call->summary, thread->summary) || !str_equal(call->pins, thread->pins) ||
-        !str_equal(call->kept_tails, thread->kept_tails)) {
+    if (call->fit.compacted || !str_equal(call->summary, thread->summary) ||
+        !str_equal(call->pins, thread->pins) || !str_equal(call->kept_tails, thread->kept_tails)) {
         TRY(thread_set(thread, &thread->summary, call->summary));
         TRY(thread_set(thread, &thread->pins, call->pins));
         TRY(thread_set(thread, &thread->kept_tails, call->kept_tails));

@@ -21,6 +21,7 @@ struct context_input {
     bool format_given;
     enum format format;
 
+    json_t *query_embedding; /* may be NULL */
     bool dry_run;
     str traceparent; /* well formed, or absent */
 };

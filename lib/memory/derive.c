@@ -67,7 +67,7 @@ err derive_item(const struct derive_rules *rules, struct item *draft, struct are
     TRY(unwrap(item_is_fact(draft) ? &draft->metadata : &draft->message.json, arena));
     TRY((item_is_fact(draft) ? derive_fact : derive_message)(rules, draft, arena, counts));
     draft->derivation = derive_fingerprint(rules);
-    draft->recall.analysis = (str){ 0 };
+    draft->recall.analysis = draft->recall.embedding = (str){ 0 };
     if (!draft->recall.text.len)
         return OK;
     return recall_analyse(rules->models, &draft->recall, arena, &draft->recall.analysis);

@@ -181,6 +181,8 @@ static FALLIBLE erase_owner(struct memory *memory, struct owner owner, bool is_u
     err failure = erase_held_owner(memory->store, resident, is_user, call);
     if (!call->erasure->dry_run)
         trace_queue_discard(memory, owner);
+    if (!call->erasure->dry_run)
+        lanes_interrupt(&memory->lanes, owner);
     working_set_release(&memory->working_set, resident, SIZE_MAX);
     return failure;
 }

@@ -83,6 +83,7 @@ static void encode(const struct item *item, struct buffer *out)
     codec_put_hash(out, item->derivation);
     codec_put_str(out, item->recall.analysis);
     (item_is_fact(item) ? encode_fact : encode_message)(item, out);
+    codec_put_str(out, item->recall.embedding);
 }
 
 static FALLIBLE decode(str record, struct item *item)
@@ -103,6 +104,8 @@ static FALLIBLE decode(str record, struct item *item)
     item->derivation = codec_get_hash(&in);
     item->recall.analysis = codec_get_str(&in);
     (kind == RECORD_FACT ? decode_fact : decode_message)(&in, item);
+    item->embedding_at = record.len - in.rest.len;
+    item->recall.embedding = codec_get_str(&in);
     return codec_finish(&in);
 }
 

@@ -36,7 +36,7 @@ struct item {
     uint64_t number;
     struct thread *thread;
     struct item *previous, *next;
-    size_t record_len;
+    size_t record_len, embedding_at; /* the embedding ends the record */
     char record[];
 };
 

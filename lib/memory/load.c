@@ -42,14 +42,30 @@ static FALLIBLE read_turn(struct user *user, uint64_t number, str record)
                   : FAIL(E_CORRUPT, "a stored turn's thread is missing");
 }
 
+/* Another replica rewrote an item. Unless it only added the embedding, that is rare enough to be
+ * met by reading all again. */
+static FALLIBLE read_rewritten_item(struct user *user, struct item *item)
+{
+    struct item *old =
+        item_is_fact(item)
+            ? user_fact(user, item->recall.id)
+            : user_message(user, user_thread_numbered(user, item->recall.thread), item->recall.id);
+
+    if (old && old->number == item->number && !old->hidden &&
+        str_equal((str){ old->record, old->embedding_at },
+                  (str){ item->record, item->embedding_at }))
+        return user_replace_item(user, old, item);
+    item_free(item);
+    return FAIL(E_RACED, "a held item was rewritten");
+}
+
 static FALLIBLE read_item(struct user *user, uint64_t number, str record)
 {
     struct item *item;
 
-    /* Another replica rewrote an item. That is rare enough to be met by reading all again. */
-    if (user->last && number <= user->last->number)
-        return FAIL(E_RACED, "a held item was rewritten");
     TRY(item_from_record(number, record, &item));
+    if (user->last && number <= user->last->number)
+        return read_rewritten_item(user, item);
     return user_add_item(user, item);
 }
 
@@ -122,7 +138,7 @@ static FALLIBLE catch_up(struct visit *visit)
 {
     struct store *store = visit->memory->store;
     struct user *user = visit->user;
-    struct item *last = user->last;
+    uint64_t last_number = user->last ? user->last->number : 0;
     uint64_t version = user->state.version;
 
     TRY(store_state(store, visit->owner, &user->state));
@@ -132,7 +148,11 @@ static FALLIBLE catch_up(struct visit *visit)
     if (!user->state.exists || user->state.rebuilt_version > version ||
         user->state.version < version)
         return FAIL(E_RACED, "something held was removed");
-    return admit(visit, last ? last->next : user->first);
+
+    struct item *first_new = NULL;
+    for (struct item *item = user->last; item && item->number > last_number; item = item->previous)
+        first_new = item;
+    return admit(visit, first_new);
 }
 
 static FALLIBLE hide_expired(struct visit *visit)

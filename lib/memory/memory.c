@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "lib/memory/jobs.h"
+
 err memory_open(struct store *store, const struct models *models, const struct settings *settings,
                 struct memory **out)
 {
@@ -15,6 +17,7 @@ err memory_open(struct store *store, const struct models *models, const struct s
     pthread_mutex_init(&memory->receipts_lock, NULL);
     pthread_mutex_init(&memory->traces.lock, NULL);
     pthread_mutex_init(&memory->working_set.lock, NULL);
+    jobs_open(memory);
 
     /* The retention in force is on record before anything is stored under it. */
     err failure = sweeper_start(memory, settings);
@@ -27,6 +30,7 @@ err memory_open(struct store *store, const struct models *models, const struct s
 
 void memory_close(struct memory *memory)
 {
+    jobs_close(memory);
     while (trace_queue_drain(memory, 0))
         continue;
     working_set_clear(&memory->working_set);

@@ -2,7 +2,7 @@
 
 #include "lib/base/fault.h"
 #include "lib/base/json.h"
-#include "lib/memory/visit.h"
+#include "lib/memory/jobs.h"
 
 bool search_sees(const struct item *item, const struct thread *thread, enum recall_scope scope)
 {
@@ -92,6 +92,11 @@ static FALLIBLE search_work(struct visit *visit, void *context)
         .allows = allows,
         .context = call,
     };
+
+    struct query_embedding embedding;
+    TRY(jobs_embed_query(visit, search->query_embedding, search->query, &embedding));
+    query.embedding = embedding.vector;
+    out->embedding_trouble = embedding.trouble;
 
     TRY(user_index(visit->user, &models->recall, UINT64_MAX));
     TRY(recall_search(visit->user->index, &query, visit->arena, &found));

@@ -8,11 +8,12 @@
 
 struct search {
     str query;
-    str profile;         /* may be absent */
-    size_t limit;        /* of the results; the block may hold more */
-    uint32_t max_tokens; /* 0 for the profile's ceiling */
-    bool limits_block;   /* the block holds the results alone */
-    json_t *metadata;    /* NULL, or what facts must have; then only facts are found */
+    json_t *query_embedding; /* may be NULL */
+    str profile;             /* may be absent */
+    size_t limit;            /* of the results; the block may hold more */
+    uint32_t max_tokens;     /* 0 for the profile's ceiling */
+    bool limits_block;       /* the block holds the results alone */
+    json_t *metadata;        /* NULL, or what facts must have; then only facts are found */
 };
 
 struct search_result {
@@ -26,6 +27,7 @@ struct search_output {
     struct search_result *results;
     size_t count;
     struct counted block;
+    const char *embedding_trouble; /* why the query went without its vector, or NULL */
 };
 
 /* The scope's thread may be absent. */

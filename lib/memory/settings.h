@@ -9,6 +9,7 @@
 
 #include "lib/base/instant.h"
 #include "lib/message/dialect.h"
+#include "lib/model/endpoint.h"
 #include "lib/route/router.h"
 #include "lib/text/redact.h"
 
@@ -68,6 +69,10 @@ struct tenant_settings {
     struct retention retention;
     struct redactor *redactor;
     uint64_t user_quota_bytes, quota_bytes; /* 0 for none */
+
+    const struct endpoint *models[MODEL_USES]; /* each NULL unless it is configured */
+    uint64_t models_fingerprint;               /* 0 for none */
+    duration adopt_after; /* a pause this long has emptied the provider's cache */
 };
 
 struct settings {
@@ -81,6 +86,8 @@ struct settings {
     size_t profile_count;
     struct intent *intents;
     size_t intent_count;
+    struct endpoint *endpoints;
+    size_t endpoint_count;
     struct router *router;           /* NULL without examples */
     struct tenant_settings *tenants; /* by name; the first has none, and serves the unlisted */
     size_t tenant_count;

@@ -5,6 +5,7 @@
 #include "lib/memory/sweeper.h"
 #include "lib/memory/trace_queue.h"
 #include "lib/memory/working_set.h"
+#include "lib/model/lanes.h"
 
 struct memory {
     struct store *store;
@@ -17,4 +18,6 @@ struct memory {
     struct working_set working_set;
     struct trace_queue traces;
     struct sweeper sweeper;
+    struct lanes lanes;
+    uint64_t replica; /* random; tells this process's leases from the others' */
 };

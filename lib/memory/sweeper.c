@@ -5,6 +5,7 @@
 #include "lib/base/log.h"
 #include "lib/memory/forget.h"
 #include "lib/memory/inventory.h"
+#include "lib/memory/jobs.h"
 #include "lib/memory/mask.h"
 #include "lib/memory/traces.h"
 
@@ -132,6 +133,7 @@ static FALLIBLE sweep_user(struct visit *visit, void *context)
         TRY(forget_settle(visit, DISTURBED_EXPIRY));
     TRY(remove_emptied(visit));
     visit->due_at = next_due(visit, sweep);
+    jobs_review(visit);
     return sweep_traces(visit, sweep);
 }
 

@@ -121,6 +121,10 @@ void thread_encode(const struct thread *thread, struct buffer *out)
     codec_put_hash(out, thread->summary_redactor);
     codec_put_str(out, thread->pins);
     codec_put_str(out, thread->kept_tails);
+    codec_put_uint(out, thread->jobs.wanted);
+    codec_put_uint(out, thread->jobs.summary_tokens);
+    codec_put_uint(out, thread->jobs.summary_outcome);
+    codec_put_uint(out, thread->jobs.facts_through);
 }
 
 err thread_decode(str record, struct thread *thread)
@@ -135,6 +139,10 @@ err thread_decode(str record, struct thread *thread)
     thread->summary_redactor = codec_get_hash(&in);
     TRY(thread_set(thread, &thread->pins, codec_get_str(&in)));
     TRY(thread_set(thread, &thread->kept_tails, codec_get_str(&in)));
+    thread->jobs.wanted = (uint32_t)codec_get_uint(&in);
+    thread->jobs.summary_tokens = (uint32_t)codec_get_uint(&in);
+    thread->jobs.summary_outcome = (enum model_outcome)(codec_get_uint(&in) % MODEL_OUTCOMES);
+    thread->jobs.facts_through = codec_get_uint(&in);
     return codec_finish(&in);
 }
 

@@ -23,6 +23,14 @@ struct summary_memo {
     struct counted block;
 };
 
+/* What the operator's models have left to do. How far the summariser is, the summary knows. */
+struct thread_jobs {
+    uint32_t wanted; /* a bit for each model_use */
+    uint32_t summary_tokens;
+    enum model_outcome summary_outcome; /* of the latest request */
+    uint64_t facts_through;
+};
+
 /* Its strings are on the heap: change them with thread_set. */
 struct thread {
     uint64_t number;
@@ -34,6 +42,7 @@ struct thread {
     uint64_t summary_redactor; /* the fingerprint of the rules that it was made under */
     str pins;                  /* references to the pinned facts that stand beside the summary */
     str kept_tails;            /* see tail.h */
+    struct thread_jobs jobs;
 
     struct thread_progress progress;
     str tail;

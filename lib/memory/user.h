@@ -39,8 +39,9 @@ struct user {
     struct recall_index *index; /* NULL until a recall needs it */
     struct item *indexed_last;  /* those after it are yet to be added */
     struct head_cache heads;
-    instant next_expiry; /* of an item that is not hidden */
-    instant hidden_at;   /* the clock when expiry last hid something */
+    instant next_expiry;   /* of an item that is not hidden */
+    instant hidden_at;     /* the clock when expiry last hid something */
+    uint64_t jobs_resumed; /* under which models */
     size_t held_bytes, rendered_bytes;
 };
 

@@ -1,6 +1,7 @@
 #include "lib/memory/visit.h"
 
 #include "lib/base/fault.h"
+#include "lib/memory/jobs.h"
 #include "lib/memory/load.h"
 
 enum { MOST_ATTEMPTS = 64 };
@@ -125,6 +126,7 @@ err visit_put_item(struct visit *visit, struct item *draft, struct item *old, st
     visit->added_bytes += (*out)->record_len - (old ? MIN(old->record_len, (*out)->record_len) : 0);
     TRY(old ? user_replace_item(user, old, *out) : user_add_item(user, *out));
     user->next_expiry = MIN(user->next_expiry, expiry);
+    jobs_after_write(visit, *out);
     return visit_save_item(visit, *out);
 }
 
@@ -183,6 +185,8 @@ static FALLIBLE commit(struct visit *visit)
     if (removes_something(visit))
         trace_queue_flush(visit->memory, visit->owner);
     TRY(check_quota(visit));
+    if (visit->kind == COMMIT_ERASURE)
+        lanes_interrupt(&visit->memory->lanes, visit->owner);
     TRY(store_commit(visit->memory->store, &writes, &state));
     visit->user->state = state;
     return OK;
@@ -211,6 +215,8 @@ static FALLIBLE attempt(struct visit visit, visit_work work, void *context)
     visit.due_at = visit.user->state.exists ? visit.user->state.due_at : NEVER;
     visit.last_item = visit.user->last;
     visit.thread_count = visit.user->thread_count;
+    if (visit.scope)
+        jobs_resume(&visit);
 
     err failure = work(&visit, context);
     if (!failure.kind && !visit.dry_run) {
@@ -234,7 +240,7 @@ static FALLIBLE run(struct visit visit, visit_work work, void *context)
     TRY(working_set_acquire(set, visit.owner, &resident));
     visit.user = &resident->user;
 
-    bool stays = visit.scope || visit.user->loaded;
+    bool stays = visit.scope || visit.for_job || visit.user->loaded;
     err failure;
     int attempts = 0;
 
@@ -269,6 +275,17 @@ err visit_owner(struct memory *memory, const struct settings *settings, struct o
     SCRATCH(arena);
     struct visit visit = {
         .memory = memory, .arena = &arena, .settings = settings, .owner = owner
+    };
+
+    return run(visit, work, context);
+}
+
+err visit_for_job(struct memory *memory, struct owner owner, const struct settings *settings,
+                  visit_work work, void *context)
+{
+    SCRATCH(arena);
+    struct visit visit = {
+        .memory = memory, .arena = &arena, .settings = settings, .owner = owner, .for_job = true
     };
 
     return run(visit, work, context);

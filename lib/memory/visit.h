@@ -19,6 +19,7 @@ struct visit {
     struct owner owner;
     struct user *user;
     instant now;
+    bool for_job;
 
     /* The work sets these. */
     bool dry_run;
@@ -50,6 +51,10 @@ FALLIBLE visit_user(const struct scope *scope, visit_work work, void *context);
  * found them there. */
 FALLIBLE visit_owner(struct memory *memory, const struct settings *settings, struct owner owner,
                      visit_work work, void *context);
+
+/* The same, but it keeps the user in the working set, since a job comes back for more. */
+FALLIBLE visit_for_job(struct memory *memory, struct owner owner, const struct settings *settings,
+                       visit_work work, void *context);
 
 static inline struct derive_rules visit_rules(const struct visit *visit)
 {

@@ -26,7 +26,7 @@ struct endpoint {
 
     /* For embeddings. */
     const char *query_prefix, *passage_prefix;
-    uint32_t batch_size, query_deadline_ms;
+    uint32_t batch_size, query_deadline_ms, min_similarity_percent;
 };
 
 enum model_outcome {

@@ -204,21 +204,19 @@ void lanes_add(struct lanes *lanes, const struct endpoint *endpoint, struct job 
         job.lane = lane->key;
         if (put_job(lane, job))
             pthread_cond_signal(&lane->changed);
-        if (lane->thread_count < MIN(lane->running + 1, lane->concurrency) &&
-            pthread_create(&lane->threads[lane->thread_count], NULL, work, lane) == 0)
+        while (lane->thread_count < lane->concurrency &&
+               pthread_create(&lane->threads[lane->thread_count], NULL, work, lane) == 0)
             lane->thread_count++;
     }
     pthread_mutex_unlock(&lanes->lock);
 }
 
-void lanes_interrupt(struct lanes *lanes, struct owner owner, bool whole_tenant)
+void lanes_interrupt(struct lanes *lanes, struct owner owner)
 {
-    size_t compared = whole_tenant ? sizeof owner.tenant : sizeof owner;
-
     pthread_mutex_lock(&lanes->lock);
     for (struct lane *lane = lanes->first; lane; lane = lane->next)
         for (struct slot *slot = lane->slots; slot < lane->slots + LANE_JOBS; slot++)
-            if (slot->running && memcmp(&slot->job.owner, &owner, compared) == 0)
+            if (slot->running && memcmp(&slot->job.owner, &owner, sizeof owner) == 0)
                 slot->cancelled = true;
     pthread_mutex_unlock(&lanes->lock);
 }

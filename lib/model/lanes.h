@@ -49,8 +49,8 @@ uint64_t lanes_key(const struct endpoint *endpoint);
 /* Joins the job to a waiting one for the same owner and use. A full lane ignores it. */
 void lanes_add(struct lanes *lanes, const struct endpoint *endpoint, struct job job);
 
-/* Breaks off the requests under way for `owner`, or with `whole_tenant` for any owner beside it. */
-void lanes_interrupt(struct lanes *lanes, struct owner owner, bool whole_tenant);
+/* Breaks off the requests under way for `owner`. */
+void lanes_interrupt(struct lanes *lanes, struct owner owner);
 
 /* How long to wait after that many failures in a row. */
 duration lanes_backoff(uint32_t failures, duration retry_after);

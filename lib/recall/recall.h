@@ -30,6 +30,7 @@ struct recall_item {
     str speaker;         /* the message's name, or else its role; absent for a fact */
     str text;
     str analysis;
+    str embedding; /* see embedding.h; may be empty */
     uint32_t slot; /* the index's own; 0 while it is not held */
 };
 
@@ -48,8 +49,14 @@ size_t recall_index_bytes(const struct recall_index *index);
 FALLIBLE recall_add(struct recall_index *index, struct recall_item *item);
 void recall_remove(struct recall_index *index, struct recall_item *item);
 
+struct recall_embedding {
+    str bytes;              /* see embedding.h; may be absent */
+    float least_similarity; /* the cosine that makes an item relevant with no word in common */
+};
+
 struct recall_query {
     str text;
+    struct recall_embedding embedding;
     str previous; /* the turn before, which a short follow-up leans on; may be absent */
     instant now;  /* read by the day */
     duration half_life;

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-#include "lib/recall/ranking.h"
+#include "lib/recall/dense.h"
 #include "lib/recall/score.h"
 
 enum { FEWEST_SEEDS = 48, CANDIDATES_A_SEED = 5 };
@@ -19,6 +19,7 @@ struct search {
     struct query query;
     struct matches matches;
     struct scorer scorer;
+    struct dense dense;
     struct candidate *candidates; /* the seeds come first */
     size_t candidate_count, most_seeds;
     bool takes_all; /* however little they have to do with the query */
@@ -102,10 +103,18 @@ static FALLIBLE find_seeds(struct search *search)
     return OK;
 }
 
+/* The nearest by embedding are seeds too, though they may share no word with the query. */
+static void add_dense_seeds(struct search *search, size_t most)
+{
+    search->most_seeds = search->candidate_count + most;
+    take_seeds(search, &search->dense.nearest);
+}
+
 static bool any_is_relevant(const struct search *search)
 {
     for (size_t i = 0; i < search->candidate_count; i++)
-        if (search->takes_all || score_is_relevant(&search->scorer, search->candidates[i].slot))
+        if (search->takes_all || score_is_relevant(&search->scorer, search->candidates[i].slot) ||
+            dense_is_relevant(&search->dense, search->matches.index, search->candidates[i].slot))
             return true;
     return false;
 }
@@ -171,15 +180,22 @@ static FALLIBLE choose_hits(struct search *search, size_t seed_count, struct rec
 static FALLIBLE narrow(struct search *search, struct recall_hits *out)
 {
     search->most_seeds = MIN(MAX(search->asked->limit, FEWEST_SEEDS), search->matches.count);
-    NEED(search->candidates = arena_alloc(search->arena, search->most_seeds,
+    TRY(dense_measure(search->matches.index, search->asked, search->arena, &search->dense));
+
+    size_t dense_seeds = MIN(search->dense.nearest.count, FEWEST_SEEDS);
+    NEED(search->candidates = arena_alloc(search->arena, search->most_seeds + dense_seeds,
                                           CANDIDATES_A_SEED * sizeof *search->candidates));
     TRY(find_seeds(search));
+    add_dense_seeds(search, dense_seeds);
     if (!any_is_relevant(search))
         return OK;
 
     size_t seed_count = search->candidate_count;
     add_neighbours(search);
     score_all(&search->scorer, search->candidates, search->candidate_count);
+    for (size_t i = 0; search->dense.standing && i < search->candidate_count; i++)
+        search->candidates[i].score +=
+            dense_points(&search->dense, search->matches.index, search->candidates[i].slot);
     return choose_hits(search, seed_count, out);
 }
 
