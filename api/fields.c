@@ -83,28 +83,11 @@ err item_span(str span, struct arena *arena, void *item)
     return OK;
 }
 
-static bool is_plain(str text)
-{
-    for (size_t at = 0; at < text.len; at++)
-        if (text.ptr[at] == '\\' || (unsigned char)text.ptr[at] < 0x20)
-            return false;
-    return !u8_check((const uint8_t *)text.ptr, text.len);
-}
-
 err item_str(str span, struct arena *arena, void *item)
 {
-    json_t *value;
-
     if (span.ptr[0] != '"')
         return FAIL(E_INVALID, "expected a string");
-
-    str inside = str_slice(span, 1, span.len - 1);
-    if (!is_plain(inside)) {
-        TRY(json_parse(span, arena, &value));
-        inside = json_str(value);
-    }
-    *(str *)item = inside;
-    return OK;
+    return json_read_str(span, arena, item);
 }
 
 err field_str(const struct fields *fields, const char *name, str *out)

@@ -104,66 +104,6 @@ str json_str(const json_t *value)
     return (str){ json_string_value(value), json_string_length(value) };
 }
 
-static bool needs_escape(unsigned char c)
-{
-    return c < 0x20 || c == '"' || c == '\\';
-}
-
-static size_t plain_run(str text)
-{
-    typedef unsigned char bytes16 __attribute__((vector_size(16)));
-    size_t at = 0;
-
-    for (; at + sizeof(bytes16) <= text.len; at += sizeof(bytes16)) {
-        bytes16 chunk;
-        uint64_t halves[2];
-
-        memcpy(&chunk, text.ptr + at, sizeof chunk);
-        chunk = (bytes16)((chunk < 0x20) | (chunk == '"') | (chunk == '\\'));
-        memcpy(halves, &chunk, sizeof halves);
-        if (halves[0] | halves[1])
-            break;
-    }
-    while (at < text.len && !needs_escape((unsigned char)text.ptr[at]))
-        at++;
-    return at;
-}
-
-static void write_escape(struct buffer *out, unsigned char c)
-{
-    static const char short_forms[] = {
-        ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't', ['"'] = '"', ['\\'] = '\\'
-    };
-
-    if (short_forms[c])
-        buffer_add(out, (str){ (const char[]){ '\\', short_forms[c] }, 2 });
-    else
-        buffer_add(out, (str){ (const char[]){ '\\', 'u', '0', '0', (char)('0' + (c >> 4)),
-                                               "0123456789abcdef"[c & 15] },
-                               6 });
-}
-
-void json_write_escaped(struct buffer *out, str text)
-{
-    buffer_room(out, text.len + text.len / 16);
-    for (;;) {
-        size_t plain = plain_run(text);
-
-        buffer_add(out, str_slice(text, 0, plain));
-        if (plain == text.len)
-            return;
-        write_escape(out, (unsigned char)text.ptr[plain]);
-        text = str_slice(text, plain + 1, text.len);
-    }
-}
-
-void json_write_str(struct buffer *out, str text)
-{
-    buffer_add_char(out, '"');
-    json_write_escaped(out, text);
-    buffer_add_char(out, '"');
-}
-
 void json_write_score(struct buffer *out, double value)
 {
     if (fabs(value) >= 1e14 && isfinite(value)) {

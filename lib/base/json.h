@@ -45,6 +45,14 @@ struct json_walk json_walk(str text, char opener);
  * the quotes, still escaped; pass NULL for an array. */
 bool json_walk_next(struct json_walk *walk, str *key, str *span);
 
+/* What a string says, given its span. It borrows from the span where there are no escapes, and
+ * fails as json_parse does. */
+FALLIBLE json_read_str(str span, struct arena *arena, str *out);
+
+/* Decodes what stands between a string's quotes into `room`, which is as long. False where that is
+ * not strict JSON: a lone surrogate has then become U+FFFD, and any other fault stays as it was. */
+bool json_unescape(str inside, char *room, str *out);
+
 /* `text` is valid UTF-8. The first writes it without the quotes. */
 void json_write_escaped(struct buffer *out, str text);
 void json_write_str(struct buffer *out, str text);

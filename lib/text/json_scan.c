@@ -1,7 +1,6 @@
 #include "lib/text/json_scan.h"
 
-#include <unistr.h>
-
+#include "lib/base/json.h"
 #include "lib/text/ascii.h"
 
 static const struct json_token invalid = { .kind = TOKEN_INVALID };
@@ -97,46 +96,6 @@ struct json_token json_scan_next(struct json_scan *scan)
     return take_number(scan);
 }
 
-/* The code unit of the \uXXXX at `at`, or -1. */
-static int32_t code_unit(str text, size_t at)
-{
-    int32_t unit = 0;
-
-    if (byte_at(text, at) != '\\' || byte_at(text, at + 1) != 'u')
-        return -1;
-    for (size_t i = at + 2; i < at + 6; i++) {
-        char c = ascii_fold(byte_at(text, i));
-
-        if (!ascii_hex(c))
-            return -1;
-        unit = unit * 16 + (ascii_digit(c) ? c - '0' : c - 'a' + 10);
-    }
-    return unit;
-}
-
-/* Writes what the escape at `at` stands for, which is never longer, and returns its end. */
-static size_t unescape(str text, size_t at, char **out)
-{
-    static const char simple[256] = { ['"'] = '"',  ['\\'] = '\\', ['/'] = '/',  ['b'] = '\b',
-                                      ['f'] = '\f', ['n'] = '\n',  ['r'] = '\r', ['t'] = '\t' };
-    char meaning = simple[(unsigned char)byte_at(text, at + 1)];
-    int32_t unit = meaning ? -1 : code_unit(text, at), low;
-
-    if (unit < 0) {
-        *(*out)++ = (char)(meaning ? meaning : '\\');
-        return at + (meaning ? 2 : 1);
-    }
-    low = code_unit(text, at + 6);
-    if (unit >> 10 == 0x36 && low >= 0xDC00 && low <= 0xDFFF) {
-        unit = 0x10000 + ((unit & 0x3FF) << 10) + (low & 0x3FF);
-        at += 6;
-    } else if (unit >> 11 == 0x1B) {
-        unit = 0xFFFD;
-    }
-    *out += u8_uctomb((uint8_t *)*out, (ucs4_t)unit, 4);
-    return at + 6;
-}
-
 err json_scan_text(struct json_token token, struct buffer *room, str *out)
 {
     str text = token.text;
@@ -147,12 +106,6 @@ err json_scan_text(struct json_token token, struct buffer *room, str *out)
         return OK;
     room->len = 0;
     NEED(end = buffer_room(room, text.len));
-    for (size_t at = 0; at < text.len;) {
-        if (text.ptr[at] == '\\')
-            at = unescape(text, at, &end);
-        else
-            *end++ = text.ptr[at++];
-    }
-    *out = (str){ room->ptr, (size_t)(end - room->ptr) };
+    json_unescape(text, end, out);
     return OK;
 }
