@@ -4,7 +4,7 @@
 #
 #     fetch-models.sh FOLDER      CONTEXTD names the program, where it is not on the PATH
 #
-# WORD_VECTORS may name a folder with another model's model.safetensors and vocab.txt.
+# WORD_VECTORS may name a folder with another model's model.safetensors, vocab.txt and config.json.
 set -eu
 
 folder=${1:?usage: fetch-models.sh FOLDER}
@@ -69,9 +69,11 @@ need fetch_encoding cl100k_base.tiktoken \
 if [ -z "${WORD_VECTORS:-}" ]; then
     need fetch vocab.txt \
         07eced375cec144d27c900241f3e339478dec958f92fddbc551f295c992038a3 "$minilm/vocab.txt"
+    need fetch config.json \
+        953f9c0d463486b10a6871cc2fd59f223b2c70184f49815e7efbcab5d8908b41 "$minilm/config.json"
     need fetch model.safetensors \
         53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db "$minilm/model.safetensors"
 fi
 
-echo "Compiling the tables in $folder" >&2
+echo "Compiling the tables in $folder, which takes up to a minute" >&2
 "$contextd" models compile --models "$folder" --vectors "${WORD_VECTORS:-$folder}"

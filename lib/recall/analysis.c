@@ -7,11 +7,17 @@
 #include "lib/text/dot.h"
 
 /* Raised whenever the same item would give other bytes. */
-enum { ANALYSIS_VERSION = 1 };
+enum { ANALYSIS_VERSION = 2 };
 
 uint64_t recall_fingerprint(const struct recall_models *models)
 {
     return hash_uint(vectors_fingerprint(models->vectors), ANALYSIS_VERSION);
+}
+
+static void add_term(struct ranking *terms, term key)
+{
+    if (key)
+        ranking_add(terms, ~key, key);
 }
 
 /* The passage's distinct terms, rising, in the values of `*out`. */
@@ -20,16 +26,17 @@ static FALLIBLE gather_terms(const struct vectors *vectors, struct words words, 
 {
     struct ranking all;
 
-    TRY(ranking_new(2 * words.count, arena, &all));
+    TRY(ranking_new(3 * words.count, arena, &all));
     for (const struct word *word = words.items; word < words.items + words.count; word++) {
         if (word->stop)
             continue;
 
         term key = term_of_word(vectors, word);
-        term prefix = term_is_known(key) ? 0 : term_of_prefix(word);
-        ranking_add(&all, ~key, key);
-        if (prefix)
-            ranking_add(&all, ~prefix, prefix);
+        add_term(&all, key);
+        if (!term_is_known(key)) {
+            add_term(&all, term_of_kin(vectors, word));
+            add_term(&all, term_of_prefix(word));
+        }
     }
     ranking_sort(&all, 0, all.count);
 
@@ -47,7 +54,7 @@ static void sketch_terms(const struct vectors *vectors, const struct ranking *te
 
     for (size_t i = 0; i < terms->count && term_is_known(terms->items[i].value); i++)
         floats_add_int8(sum, lexicon_entry(vectors, terms->items[i].value)->sketch,
-                        term_rarity(terms->items[i].value, WORD_PLAIN), SKETCH_DIMS);
+                        term_known_rarity(terms->items[i].value), SKETCH_DIMS);
     lexicon_sketch(sum, sketch);
 }
 

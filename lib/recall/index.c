@@ -149,6 +149,7 @@ static void describe(struct recall_index *index, uint32_t slot, const struct rec
         .len = passage->len,
         .line_tokens = passage->line_tokens,
         .sitting = (uint32_t)hash_uint(item->thread, day),
+        .timeless = item->timeless,
     };
 }
 

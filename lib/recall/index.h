@@ -41,6 +41,7 @@ struct passage {
     uint32_t line_tokens;
     uint32_t sitting; /* a hash of its thread and day */
     uint32_t next;    /* the item's next passage, or the next free slot */
+    bool timeless;
 };
 
 struct recall_index {

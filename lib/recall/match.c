@@ -2,8 +2,9 @@
 
 /* A neighbour counts for nothing at the first cosine, and as the word itself at the second. */
 static const float UNRELATED_COSINE = 0.2f;
-static const float SAME_COSINE = 0.9f;
+static const float SAME_COSINE = 0.85f;
 
+static const float KIN_SHARE = 0.8f;
 static const float PREFIX_SHARE = 0.6f;
 
 /* Neighbours are read closest first, up to this many passages a word. */
@@ -12,7 +13,7 @@ enum { RELATED_PASSAGES = 2048, LONGEST_NAMED_DAYS = 31 };
 static void mark_list(struct matches *matches, const struct posting_list *list, size_t lane,
                       float weight)
 {
-    uint8_t steps = (uint8_t)(weight / matches->step_weight + 0.5f);
+    uint8_t steps = match_steps(matches, weight);
     struct tally *tallies = matches->index->tallies;
     uint32_t *touched = matches->index->touched;
     size_t count = matches->count;
@@ -36,7 +37,7 @@ static void mark_list(struct matches *matches, const struct posting_list *list, 
 static void mark_related(struct matches *matches, const struct query_word *word, size_t lane)
 {
     const struct postings *postings = &matches->index->postings;
-    const struct lexicon_entry *entry = lexicon_entry(matches->index->models.vectors, word->key);
+    const struct lexicon_entry *entry = lexicon_entry(matches->index->models.vectors, word->known);
     uint8_t held[LEXICON_RELATED];
     size_t held_count = 0, room = RELATED_PASSAGES;
 
@@ -77,9 +78,12 @@ struct matches match_query(struct recall_index *index, const struct query *query
 
         if (word->passage_count)
             mark_list(&matches, postings_find(&index->postings, word->key), lane, word->weight);
-        if (term_is_known(word->key))
+        if (word->known && word->known != word->key)
+            mark_list(&matches, postings_find(&index->postings, word->known), lane,
+                      word->weight * KIN_SHARE);
+        if (word->known)
             mark_related(&matches, word, lane);
-        else if (word->prefix)
+        if (word->prefix)
             mark_list(&matches, postings_find(&index->postings, word->prefix), lane,
                       word->weight * PREFIX_SHARE);
     }

@@ -7,7 +7,9 @@
 #include "lib/text/ascii.h"
 #include "lib/text/dot.h"
 
-enum { END_BYTES = 4096 };
+enum { END_BYTES = 4096, TELLING_PASSAGES = 5 };
+
+static const float TELLING_RARITY = 0.9f;
 
 /* Counts in a small memory say little, so it is taken to hold this many more passages. */
 static const float UNSEEN_PASSAGES = 100;
@@ -76,17 +78,18 @@ static size_t note_speaker(struct reading *reading, const struct word *word)
 static void add_word(struct reading *reading, const struct word *word, float share)
 {
     const struct recall_index *index = reading->index;
-    struct query_word added = { .key = term_of_word(index->models.vectors, word),
-                                .prefix = term_of_prefix(word) };
+    struct query_word added = { .key = term_of_word(index->models.vectors, word) };
     size_t spoken = note_speaker(reading, word);
-    float rarity = term_rarity(added.key, word->kind);
+    float rarity = term_rarity(added.key, word);
 
     added.passage_count = passages_with(index, added.key);
-    added.weight = share * rarity * (spoken ? NAME_SHARE : 1) *
+    added.weight = share * sqrtf(rarity) * (spoken ? NAME_SHARE : 1) *
                    query_idf(index, MIN(added.passage_count + spoken, index->passage_count));
+    added.telling = share == 1 && rarity >= TELLING_RARITY && !spoken &&
+                    added.passage_count <= TELLING_PASSAGES + index->passage_count / 100;
     reading->rarity += rarity;
-    if (term_is_known(added.key))
-        added.prefix = 0;
+    added.known = term_is_known(added.key) ? added.key : term_of_kin(index->models.vectors, word);
+    added.prefix = term_is_known(added.key) ? 0 : term_of_prefix(word);
     reading->words[reading->count++] = added;
 }
 
@@ -127,7 +130,7 @@ static bool is_among(const struct query_word *words, size_t count, term key)
 
 static bool may_match(const struct recall_index *index, const struct query_word *word)
 {
-    return word->passage_count || term_is_known(word->key) || passages_with(index, word->prefix);
+    return word->passage_count || word->known || passages_with(index, word->prefix);
 }
 
 /* The weightiest words get the lanes. Those that nothing here has weigh most of all, so they must
@@ -166,8 +169,8 @@ static void sketch_words(const struct vectors *vectors, struct query *query)
 
     for (const struct query_word *word = query->words; word < query->words + query->word_count;
          word++)
-        if (term_is_known(word->key))
-            floats_add_int8(sum, lexicon_entry(vectors, word->key)->sketch, word->weight,
+        if (word->known)
+            floats_add_int8(sum, lexicon_entry(vectors, word->known)->sketch, word->weight,
                             SKETCH_DIMS);
     lexicon_sketch(sum, query->sketch);
 }

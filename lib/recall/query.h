@@ -6,9 +6,11 @@
 
 struct query_word {
     term key;
-    term prefix;  /* 0 for none */
+    term known;   /* the key itself, its kin, or 0 */
+    term prefix;  /* or 0 */
     float weight; /* how much it tells: by its rarity here and in the language */
     size_t passage_count;
+    bool telling; /* so rare, here and in the language, that having it makes a passage relevant */
 };
 
 struct query {

@@ -10,55 +10,75 @@ static const float IN_CONTEXT = 3.9f;  /* in it or its neighbours */
 static const float IN_QUESTION = 1.9f; /* in the question that it answers */
 static const float TWO_BEFORE = 1.2f;
 static const float AFTER = 0.55f;
-static const float IN_SITTING = 2.7f; /* at the best place of that thread and day */
+static const float IN_SITTING = 2.0f; /* at the best place of that thread and day */
+static const float ROUGHLY = 12.0f;   /* in the passage, standing in for all of these */
 
-static const float COSINE = 1.8f; /* of its sketch and the query's */
+static const float COSINE = 1.5f; /* of its sketch and the query's */
 
 /* Points for cues: */
-static const float SPEAKER = 2.5f; /* the query names its speaker and no other */
-static const float ON_DAY = 5.0f;
+static const float SPEAKER = 2.0f; /* the query names its speaker and no other */
+static const float ON_DAY = 4.0f;
 static const float SOON_AFTER_DAY = 3.0f;
 static const float SAYS_WHEN = 1.6f; /* and the query asks when */
 
 /* Points whatever the query: */
-static const float PER_LOG_TERMS = 0.3f;
 static const float OF_SELF = 0.5f;
 static const float OF_TIME = 0.4f;
 static const float ENDS_ASKING = -0.4f;
-static const float KIND[] = { [RECALL_FACT] = 2.5f, [RECALL_TOOL] = -0.5f, [RECALL_CHUNK] = 0 };
+static const float FACT = 2.0f; /* more than the wording of any message earns */
+static const float TOOL = -0.5f;
 
 /* Age costs up to this many points, so an old exact match still beats a new loose one. */
 static const float OLDEST = 0.7f;
 
-static const float ROUGH_MATCH = 7.0f;
-static const float LEAST_RELEVANT = 0.2f;
+/* Relevance is about 1 where a passage has the whole of a query of one rare word. The more messages
+ * there are, the better the best match that chance alone gives, so their floor rises. */
+static const float LEAST_RELEVANCE = 0.36f;
+static const float MOST_RAISED = 0.28f;
+static const float RAISED_AT = 500;
+static const float RELEVANCE_OF_COSINE = 0.5f;
+static const float CUE_AS_WORDS = 2.0f;
+static const float IN_COMPANY = 0.5f; /* of the floor, for a message beside one that is proof */
+
+enum { ROUGH_STEPS = 8, ROUGH_SHIFT = 16 };
 
 int8_t score_prior(enum recall_kind kind, const struct analysed_passage *passage)
 {
-    float prior = KIND[kind];
+    float prior = kind == RECALL_FACT ? FACT : kind == RECALL_TOOL ? TOOL : 0;
 
     if (kind == RECALL_MESSAGE)
-        prior += PER_LOG_TERMS * logf(1 + (float)MIN(passage->term_count, 40)) +
-                 (passage->traits & TRAIT_OF_SELF ? OF_SELF : 0) +
-                 (passage->traits & TRAIT_OF_TIME ? OF_TIME : 0) +
-                 (passage->traits & TRAIT_ENDS_ASKING ? ENDS_ASKING : 0);
+        prior = (passage->traits & TRAIT_OF_SELF ? OF_SELF : 0) +
+                (passage->traits & TRAIT_OF_TIME ? OF_TIME : 0) +
+                (passage->traits & TRAIT_ENDS_ASKING ? ENDS_ASKING : 0);
     return (int8_t)(prior * PRIOR_STEPS);
 }
 
-/* Matched weight is divided by the root of the query's, so that a long query that is half matched
+/* Matched weight is divided by a root of the query's, so that a long query that is half matched
  * counts for more than a short one, but not for as much more as it is longer. */
 struct scorer scorer_for(const struct matches *matches, const struct query *query,
                          const struct recall_query *asked)
 {
+    const struct recall_index *index = matches->index;
     bool decays = asked->half_life > 0 && asked->half_life != NEVER;
-
-    return (struct scorer){
-        .index = matches->index,
+    float total = MAX(query->total_weight, 1e-3f), rare_word = query_idf(index, 0);
+    float per_word = powf(total / rare_word, -0.75f);
+    float per_cued_word = powf(total / rare_word + CUE_AS_WORDS, -0.75f);
+    float crowding = MIN(logf(1 + (float)index->passage_count / 10) / logf(RAISED_AT / 10), 1);
+    struct scorer scorer = {
+        .index = index,
         .query = query,
-        .per_step = matches->step_weight / (3 * sqrtf(MAX(query->total_weight, 1e-3f))),
+        .share_a_step = matches->step_weight / (3 * sqrtf(total)),
         .today = instant_day(asked->now),
         .half_lives_a_day = decays ? (float)DAY / (float)asked->half_life : 0,
+        .relevance_a_step = matches->step_weight / rare_word * per_word,
+        .relevance_a_cue = CUE_AS_WORDS * per_cued_word,
+        .least_relevance = LEAST_RELEVANCE + MOST_RAISED * crowding,
     };
+
+    for (size_t lane = 0; lane < query->word_count; lane++)
+        if (query->words[lane].telling)
+            scorer.telling_steps[lane] = match_steps(matches, query->words[lane].weight);
+    return scorer;
 }
 
 static float day_cue(const struct named_days *days, int64_t day)
@@ -71,133 +91,192 @@ static float day_cue(const struct named_days *days, int64_t day)
     return cue;
 }
 
-/* A fact has no speaker, and may be about the one who is named. */
-static inline float cues(const struct query *query, const struct tally *tally)
+static bool is_of_speaker(const struct query *query, const struct tally *tally)
 {
-    bool spoken = (tally->speaker == query->speaker) | !!(tally->marks & MARK_ALONE);
-    bool dated = tally->marks & (TRAIT_OF_TIME | MARK_ALONE);
-
-    return (float)tally->prior / PRIOR_STEPS + SPEAKER * (float)(query->names_speaker & spoken) +
-           SAYS_WHEN * (float)(query->asks_when & dated) + day_cue(&query->days, tally->day);
+    return query->names_speaker & (tally->speaker == query->speaker);
 }
 
-void score_roughly(const struct scorer *scorer, const struct matches *matches,
-                   uint8_t *restrict out)
+/* A fact has no speaker, and may be about the one who is named. */
+static float wording_cues(const struct query *query, bool of_speaker, uint8_t marks)
 {
+    bool alone = marks & MARK_ALONE, dated = marks & TRAIT_OF_TIME;
+
+    return SPEAKER * (float)(of_speaker | (query->names_speaker & alone)) +
+           SAYS_WHEN * (float)(query->asks_when & (dated | alone));
+}
+
+static int32_t roughen(float points)
+{
+    return (int32_t)(points * ROUGH_STEPS * (1 << ROUGH_SHIFT));
+}
+
+/* This loop sees every passage that matches at all, so it keeps to integers and small tables. */
+void score_roughly(const struct scorer *scorer, const struct matches *matches,
+                   uint8_t *restrict out, uint32_t counts[UINT8_MAX + 1])
+{
+    enum { CUED = TRAIT_OF_TIME | MARK_ALONE };
+    const struct query *query = scorer->query;
     const struct tally *tallies = scorer->index->tallies;
     const uint32_t *touched = scorer->index->touched;
-    float per_step = ROUGH_MATCH * scorer->per_step;
+    int32_t per_step = roughen(ROUGHLY * scorer->share_a_step), cues[CUED + 2], of_day = 0,
+            day = -1;
+    int32_t speaker = query->names_speaker ? query->speaker : -1;
+    bool dated = query->days.count;
 
-    for (size_t i = 0; i < matches->count; i++) {
+    _Static_assert(!(CUED & 1), "the lowest bit is free for the speaker");
+    for (uint8_t marks = 0; marks < COUNT_OF(cues); marks++)
+        if (!(marks & ~(CUED | 1)))
+            cues[marks] = roughen(1 + wording_cues(query, marks & 1, marks));
+
+    for (size_t i = 0, count = matches->count; i < count; i++) {
         const struct tally *tally = &tallies[touched[i]];
-        float score = 1 + per_step * (float)tally->own + cues(scorer->query, tally);
 
-        out[i] = (uint8_t)MIN((int)(score * ROUGH_STEPS), UINT8_MAX);
+        if (dated && tally->day != day)
+            of_day = roughen(day_cue(&query->days, day = tally->day));
+
+        int32_t score = per_step * tally->own + roughen(1.0f / PRIOR_STEPS) * tally->prior +
+                        cues[(tally->marks & CUED) | (tally->speaker == speaker)] + of_day;
+        counts[out[i] = (uint8_t)MIN(score >> ROUGH_SHIFT, UINT8_MAX)]++;
     }
 }
 
-static float own_share(const struct scorer *scorer, const struct tally *tally)
+static float cosine_of(const struct scorer *scorer, uint32_t slot)
 {
-    return scorer->per_step * (float)tally->own;
+    return (float)dot_product(scorer->query->sketch, scorer->index->passages[slot].sketch,
+                              SKETCH_DIMS) /
+           (SKETCH_LENGTH * SKETCH_LENGTH);
 }
 
-bool score_is_relevant(const struct scorer *scorer, uint32_t slot)
+/* A named speaker or day accounts for part of the query, as its words do. */
+static float relevance(const struct scorer *scorer, uint32_t steps, float cosine, bool cued)
+{
+    return scorer->relevance_a_step * (float)steps + RELEVANCE_OF_COSINE * cosine +
+           scorer->relevance_a_cue * (float)cued;
+}
+
+static bool has_telling_word(const struct scorer *scorer, const struct tally *tally)
+{
+    uint8_t found = 0;
+
+    for (size_t lane = 0; lane < LANES; lane++)
+        found |= (tally->lanes[lane] == scorer->telling_steps[lane]) & (tally->lanes[lane] != 0);
+    return found;
+}
+
+bool score_is_proof(const struct scorer *scorer, uint32_t slot)
 {
     const struct tally *tally = &scorer->index->tallies[slot];
+    bool cued =
+        is_of_speaker(scorer->query, tally) || day_cue(&scorer->query->days, tally->day) > 0;
 
-    return own_share(scorer, tally) >= LEAST_RELEVANT ||
-           day_cue(&scorer->query->days, tally->day) > 0;
+    return has_telling_word(scorer, tally) ||
+           relevance(scorer, tally->own, cosine_of(scorer, slot), cued) >=
+               (tally->marks & MARK_ALONE ? LEAST_RELEVANCE : scorer->least_relevance);
 }
 
 /* Each word counts where it is strongest: whole here, 3/4 in the message before, and 5/8 in the
  * other three around. */
-static float share_in_context(const struct scorer *scorer, const struct tally *tally)
+static uint32_t steps_in_context(const struct tally *tallies, const struct tally *tally)
 {
-    const struct tally *tallies = scorer->index->tallies;
     const struct tally *before = &tallies[tally->before], *after = &tallies[tally->after];
     const uint8_t *earlier = tallies[before->before].lanes, *later = tallies[after->after].lanes;
-    uint32_t sum = 0;
+    uint16_t sum = 0;
 
     for (size_t lane = 0; lane < LANES; lane++) {
         uint8_t near = before->lanes[lane] - before->lanes[lane] / 4;
-        uint8_t far = MAX(MAX(earlier[lane], later[lane]), after->lanes[lane]);
+        uint8_t far = MAX(earlier[lane], later[lane]);
 
+        far = MAX(far, after->lanes[lane]);
         far = far / 2 + far / 8;
-        sum += MAX(MAX(near, far), tally->lanes[lane]);
+        near = MAX(near, far);
+        near = MAX(near, tally->lanes[lane]);
+        sum += near;
     }
-    return scorer->per_step * (float)sum;
+    return sum;
 }
 
 /* What stands alone is scored as if its neighbours matched as well as it does. */
-static float from_neighbours(const struct scorer *scorer, const struct tally *tally)
+static float weighted_steps_around(const struct tally *tallies, const struct tally *tally)
 {
-    const struct tally *tallies = scorer->index->tallies, *before = &tallies[tally->before];
+    const struct tally *before = &tallies[tally->before];
 
     if (tally->marks & MARK_ALONE)
-        return (IN_QUESTION + TWO_BEFORE + AFTER) * own_share(scorer, tally);
-    return IN_QUESTION * (float)(before->marks & TRAIT_ASKS) * own_share(scorer, before) +
-           TWO_BEFORE * own_share(scorer, &tallies[before->before]) +
-           AFTER * own_share(scorer, &tallies[tally->after]);
+        return (IN_QUESTION + TWO_BEFORE + AFTER + IN_SITTING) * (float)tally->own;
+    return IN_QUESTION * (float)((before->marks & TRAIT_ASKS) * before->own) +
+           TWO_BEFORE * (float)tallies[before->before].own +
+           AFTER * (float)tallies[tally->after].own;
 }
 
-static float cosine(const struct scorer *scorer, const struct passage *passage)
-{
-    return (float)dot_product(scorer->query->sketch, passage->sketch, SKETCH_DIMS) /
-           (SKETCH_LENGTH * SKETCH_LENGTH);
-}
-
-static float decay(const struct scorer *scorer, const struct tally *tally)
-{
-    float half_lives = (float)MAX(scorer->today - tally->day, 0) * scorer->half_lives_a_day;
-
-    return OLDEST * (1 - exp2f(-MIN(half_lives, 30)));
-}
-
-enum { SITTING_SLOTS = 512 };
-
-/* The best share in each sitting. With more sittings than slots, the later ones go without. */
-struct sittings {
-    struct sitting {
-        uint32_t hash;
-        float best;
-    } slots[SITTING_SLOTS];
+/* What the candidates of one thread and day have in common. */
+struct sitting {
+    uint32_t hash; /* never 0 */
+    uint32_t best_steps;
+    float day_cue, decay;
 };
 
-static struct sitting *find_sitting(struct sittings *sittings, uint32_t hash)
-{
-    size_t at = hash % SITTING_SLOTS;
+/* Once three quarters are taken, any further sitting goes without its best. */
+enum { SITTING_SLOTS = 256, NO_SITTING = SITTING_SLOTS };
 
-    for (size_t tries = 0; tries < 8; tries++, at = (at + 1) % SITTING_SLOTS)
-        if (!sittings->slots[at].hash || sittings->slots[at].hash == hash) {
-            sittings->slots[at].hash = hash;
-            return &sittings->slots[at];
-        }
-    return NULL;
+struct sittings {
+    struct sitting slots[SITTING_SLOTS + 1];
+    size_t count;
+};
+
+static uint16_t find_sitting(const struct scorer *scorer, struct sittings *sittings, uint32_t slot)
+{
+    uint32_t hash = scorer->index->passages[slot].sitting | UINT32_C(1) << 31;
+    uint16_t at = hash % SITTING_SLOTS, day = scorer->index->tallies[slot].day;
+
+    for (; sittings->slots[at].hash; at = (at + 1) % SITTING_SLOTS)
+        if (sittings->slots[at].hash == hash)
+            return at;
+    if (sittings->count++ >= SITTING_SLOTS * 3 / 4)
+        at = NO_SITTING;
+
+    float half_lives = (float)MAX(scorer->today - day, 0) * scorer->half_lives_a_day;
+    sittings->slots[at] = (struct sitting){ .hash = hash,
+                                            .day_cue = day_cue(&scorer->query->days, day),
+                                            .decay = OLDEST * (1 - exp2f(-MIN(half_lives, 30))) };
+    return at;
+}
+
+static void score_one(const struct scorer *scorer, struct sitting *sitting,
+                      struct candidate *candidate)
+{
+    const struct tally *tallies = scorer->index->tallies, *tally = &tallies[candidate->slot];
+    uint32_t in_context = steps_in_context(tallies, tally);
+    float cosine = cosine_of(scorer, candidate->slot);
+    bool of_speaker = is_of_speaker(scorer->query, tally);
+    float steps = OWN * (float)tally->own + IN_CONTEXT * (float)in_context +
+                  weighted_steps_around(tallies, tally);
+
+    candidate->score = scorer->share_a_step * steps + COSINE * cosine +
+                       (float)tally->prior / PRIOR_STEPS +
+                       wording_cues(scorer->query, of_speaker, tally->marks) + sitting->day_cue -
+                       (scorer->index->passages[candidate->slot].timeless ? 0 : sitting->decay);
+    if (tally->marks & MARK_ALONE) {
+        candidate->relevant = score_is_proof(scorer, candidate->slot);
+        candidate->sitting = NO_SITTING;
+    } else {
+        bool cued = of_speaker | (sitting->day_cue > 0);
+
+        candidate->relevant =
+            relevance(scorer, in_context, cosine, cued) >= IN_COMPANY * scorer->least_relevance ||
+            has_telling_word(scorer, tally);
+        sitting->best_steps = MAX(sitting->best_steps, in_context);
+    }
 }
 
 void score_all(const struct scorer *scorer, struct candidate *candidates, size_t count)
 {
-    const struct recall_index *index = scorer->index;
     struct sittings sittings = { 0 };
 
     for (struct candidate *candidate = candidates; candidate < candidates + count; candidate++) {
-        const struct tally *tally = &index->tallies[candidate->slot];
-        const struct passage *passage = &index->passages[candidate->slot];
-        struct sitting *sitting = find_sitting(&sittings, passage->sitting);
-
-        candidate->in_context = share_in_context(scorer, tally);
-        candidate->score = OWN * own_share(scorer, tally) + IN_CONTEXT * candidate->in_context +
-                           from_neighbours(scorer, tally) + COSINE * cosine(scorer, passage) +
-                           cues(scorer->query, tally) -
-                           (passage->item->timeless ? 0 : decay(scorer, tally));
-        if (sitting && !(tally->marks & MARK_ALONE))
-            sitting->best = MAX(sitting->best, candidate->in_context);
+        candidate->sitting = find_sitting(scorer, &sittings, candidate->slot);
+        score_one(scorer, &sittings.slots[candidate->sitting], candidate);
     }
-    for (struct candidate *candidate = candidates; candidate < candidates + count; candidate++) {
-        struct sitting *sitting = find_sitting(&sittings, index->passages[candidate->slot].sitting);
-        bool alone = index->tallies[candidate->slot].marks & MARK_ALONE;
-
-        candidate->score +=
-            IN_SITTING * MAX(sitting && !alone ? sitting->best : 0, candidate->in_context);
-    }
+    sittings.slots[NO_SITTING].best_steps = 0;
+    for (struct candidate *candidate = candidates; candidate < candidates + count; candidate++)
+        candidate->score += IN_SITTING * scorer->share_a_step *
+                            (float)sittings.slots[candidate->sitting].best_steps;
 }

@@ -8,10 +8,10 @@
 #include "lib/recall/dense.h"
 #include "lib/recall/score.h"
 
-enum { FEWEST_SEEDS = 48, CANDIDATES_A_SEED = 5 };
+enum { FEWEST_SEEDS = 32, CANDIDATES_A_SEED = 5 };
 
 /* A hit is no more points than this behind the best. */
-static const float WIDEST_GAP = 9.0f;
+static const float WIDEST_GAP = 7.0f;
 
 struct search {
     const struct recall_query *asked;
@@ -76,9 +76,7 @@ static FALLIBLE find_seeds(struct search *search)
     uint8_t *rough;
 
     NEED(rough = arena_alloc(search->arena, matched, 1));
-    score_roughly(&search->scorer, &search->matches, rough);
-    for (size_t i = 0; i < matched; i++)
-        counts[rough[i]]++;
+    score_roughly(&search->scorer, &search->matches, rough, counts);
 
     for (size_t high = COUNT_OF(counts), low; high && !has_seeds(search); high = low, wanted *= 4) {
         struct ranking band;
@@ -103,6 +101,7 @@ static FALLIBLE find_seeds(struct search *search)
     return OK;
 }
 
+<<<<<<< Updated upstream
 /* The nearest by embedding are seeds too, though they may share no word with the query. */
 static void add_dense_seeds(struct search *search, size_t most)
 {
@@ -115,6 +114,12 @@ static bool any_is_relevant(const struct search *search)
     for (size_t i = 0; i < search->candidate_count; i++)
         if (search->takes_all || score_is_relevant(&search->scorer, search->candidates[i].slot) ||
             dense_is_relevant(&search->dense, search->matches.index, search->candidates[i].slot))
+=======
+static bool has_proof(const struct search *search)
+{
+    for (size_t i = 0; i < search->candidate_count; i++)
+        if (search->takes_all || score_is_proof(&search->scorer, search->candidates[i].slot))
+>>>>>>> Stashed changes
             return true;
     return false;
 }
@@ -161,7 +166,8 @@ static FALLIBLE choose_hits(struct search *search, size_t seed_count, struct rec
         const struct candidate *candidate = &search->candidates[i];
         uint64_t steps = (uint64_t)(MIN(MAX(candidate->score + 8, 0), 255) * 4096);
 
-        ranking_add(&ranking, steps << ORDER_BITS | index->passages[candidate->slot].order, i);
+        if (candidate->relevant || search->takes_all)
+            ranking_add(&ranking, steps << ORDER_BITS | index->passages[candidate->slot].order, i);
     }
     ranking_sort(&ranking, 0, ranking.count);
 
@@ -177,8 +183,18 @@ static FALLIBLE choose_hits(struct search *search, size_t seed_count, struct rec
     return OK;
 }
 
+/* Neighbours make up the rest of a large limit, where there are any. */
+static size_t seeds_wanted(const struct search *search)
+{
+    const struct recall_index *index = search->matches.index;
+    size_t limit = search->asked->limit;
+
+    return MAX(2 * index->places.count > index->passage_count ? limit / 2 : limit, FEWEST_SEEDS);
+}
+
 static FALLIBLE narrow(struct search *search, struct recall_hits *out)
 {
+<<<<<<< Updated upstream
     search->most_seeds = MIN(MAX(search->asked->limit, FEWEST_SEEDS), search->matches.count);
     TRY(dense_measure(search->matches.index, search->asked, search->arena, &search->dense));
 
@@ -188,6 +204,13 @@ static FALLIBLE narrow(struct search *search, struct recall_hits *out)
     TRY(find_seeds(search));
     add_dense_seeds(search, dense_seeds);
     if (!any_is_relevant(search))
+=======
+    search->most_seeds = MIN(seeds_wanted(search), search->matches.count);
+    NEED(search->candidates = arena_alloc(search->arena, search->most_seeds,
+                                          CANDIDATES_A_SEED * sizeof *search->candidates));
+    TRY(find_seeds(search));
+    if (!has_proof(search))
+>>>>>>> Stashed changes
         return OK;
 
     size_t seed_count = search->candidate_count;

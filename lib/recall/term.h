@@ -25,9 +25,13 @@ static inline term term_hashed(enum term_family family, uint64_t value)
 
 term term_of_word(const struct vectors *vectors, const struct word *word);
 
-/* The first letters of a long word, or 0. They stand in for a stem where the word is in a language
- * that has no stemmer here, so they are used for words that the lexicon does not know. */
+/* The next two stand in for a stem where the lexicon does not know the word, and are 0 where there
+ * is none. The first is the known stem that most of the word spells: allerg(ic) for "allergies". */
+term term_of_kin(const struct vectors *vectors, const struct word *word);
+
+/* Its first letters, for the languages that have no stemmer here. */
 term term_of_prefix(const struct word *word);
 
 /* How rare the word is in the language at large, from 0 to about 1. */
-float term_rarity(term key, enum word_kind kind);
+float term_rarity(term key, const struct word *word);
+float term_known_rarity(term key);

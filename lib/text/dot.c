@@ -48,16 +48,20 @@ void floats_normalise(float *vector, size_t dims)
             vector[i] *= scale;
 }
 
-float dot_quantize(const float *vector, size_t dims, int8_t *out)
+float dot_quantize(const float *restrict vector, size_t dims, int8_t *restrict out)
 {
-    float largest = 0;
+    float largests[BLOCK] = { 0 }, largest = 0;
 
-    for (size_t i = 0; i < dims; i++)
-        largest = MAX(largest, fabsf(vector[i]));
+    for (const float *block = vector; block < vector + dims; block += BLOCK)
+        for (size_t i = 0; i < BLOCK; i++)
+            largests[i] = MAX(largests[i], fabsf(block[i]));
+    for (size_t i = 0; i < BLOCK; i++)
+        largest = MAX(largest, largests[i]);
 
     float steps = largest > 0 ? 127 / largest : 0;
-    for (size_t i = 0; i < dims; i++)
-        out[i] = (int8_t)(vector[i] * steps + copysignf(0.5f, vector[i]));
+    for (size_t at = 0; at < dims; at += BLOCK, vector += BLOCK, out += BLOCK)
+        for (size_t i = 0; i < BLOCK; i++)
+            out[i] = (int8_t)(vector[i] * steps + copysignf(0.5f, vector[i]));
     return largest / 127;
 }
 

@@ -16,7 +16,7 @@ void floats_add_int8(float *restrict sum, const int8_t *restrict vector, float s
 void floats_normalise(float *vector, size_t dims);
 
 /* Scales `vector` to fill -127..127, and returns what one step of `out` is worth. */
-float dot_quantize(const float *vector, size_t dims, int8_t *out);
+float dot_quantize(const float *restrict vector, size_t dims, int8_t *restrict out);
 
 /* The product of `query` with each of `count` adjacent rows. */
 void dot_sweep(const int8_t *query, const int8_t *rows, size_t count, size_t dims, int32_t *out);

@@ -11,10 +11,8 @@ static const float LEAST_COSINE = 0.2f;
 
 enum { POWER_ITERATIONS = 40, SWEPT_TOGETHER = 256 };
 
-static float *row_of(const struct matrix *matrix, size_t row)
-{
-    return matrix->values + row * matrix->columns;
-}
+/* The strongest axes say how common a word is and whether it is a name, not what it is about. */
+enum { SHARED_AXES = 3 };
 
 static FALLIBLE new_matrix(size_t rows, size_t columns, struct arena *arena, struct matrix *out)
 {
@@ -48,6 +46,7 @@ err lexicon_gather(const str *pieces, const struct matrix *embeddings, struct ar
     size_t most = MIN(embeddings->rows, LEXICON_STEMS_MAX), dims = embeddings->columns, count = 0;
 
     NEED(out->stems = arena_alloc(arena, most, sizeof *out->stems));
+    NEED(out->rows = arena_alloc(arena, most, sizeof *out->rows));
     TRY(new_matrix(most, dims, arena, &out->matrix));
     for (size_t row = 0; row < embeddings->rows && count < most; row++) {
         uint64_t stem;
@@ -59,14 +58,13 @@ err lexicon_gather(const str *pieces, const struct matrix *embeddings, struct ar
         float *sum = table_find(&sums, stem, &(size_t){ 0 });
         if (!sum) {
             out->stems[count] = stem;
-            sum = row_of(&out->matrix, count++);
+            out->rows[count] = (uint32_t)row;
+            sum = matrix_row(&out->matrix, count++);
             TRY(table_add(&sums, stem, sum));
         }
-        floats_add(sum, row_of(embeddings, row), 1, dims);
+        floats_add(sum, matrix_row(embeddings, row), 1, dims);
     }
     out->matrix.rows = count;
-    for (size_t row = 0; row < count; row++)
-        floats_normalise(row_of(&out->matrix, row), dims);
     return OK;
 }
 
@@ -96,7 +94,7 @@ static FALLIBLE write_related(const struct matrix *stems, struct arena *arena,
     NEED(rows = arena_alloc(arena, stems->rows, dims));
     NEED(scales = arena_alloc(arena, stems->rows, sizeof *scales));
     for (size_t i = 0; i < stems->rows; i++)
-        scales[i] = dot_quantize(row_of(stems, i), dims, rows + i * dims);
+        scales[i] = dot_quantize(matrix_row(stems, i), dims, rows + i * dims);
 
     for (size_t first = 0; first < stems->rows; first += SWEPT_TOGETHER)
         for (size_t i = first + 1; i < stems->rows; i++) {
@@ -116,8 +114,20 @@ static FALLIBLE write_related(const struct matrix *stems, struct arena *arena,
     return OK;
 }
 
+/* Takes out of `vector` what lies along the first `count` axes. */
+static void orthonormalise(float *vector, const struct matrix *axes, size_t count)
+{
+    size_t dims = axes->columns;
+
+    for (size_t axis = 0; axis < count; axis++)
+        floats_add(vector, matrix_row(axes, axis),
+                   -floats_dot(vector, matrix_row(axes, axis), dims), dims);
+    floats_normalise(vector, dims);
+}
+
 /* Orthogonal iteration on the covariance: the axes come to span its leading eigenvectors. */
-static FALLIBLE find_axes(const struct matrix *stems, struct arena *arena, struct matrix *axes)
+static FALLIBLE find_axes(const struct matrix *stems, size_t count, struct arena *arena,
+                          struct matrix *axes)
 {
     size_t dims = stems->columns;
     struct matrix covariance;
@@ -125,23 +135,41 @@ static FALLIBLE find_axes(const struct matrix *stems, struct arena *arena, struc
     TRY(new_matrix(dims, dims, arena, &covariance));
     for (size_t row = 0; row < stems->rows; row++)
         for (size_t i = 0; i < dims; i++)
-            floats_add(row_of(&covariance, i), row_of(stems, row), row_of(stems, row)[i], dims);
+            floats_add(matrix_row(&covariance, i), matrix_row(stems, row),
+                       matrix_row(stems, row)[i], dims);
 
-    TRY(new_matrix(MIN(SKETCH_DIMS, dims), dims, arena, axes));
+    TRY(new_matrix(MIN(count, dims), dims, arena, axes));
     for (size_t axis = 0; axis < axes->rows; axis++)
-        row_of(axes, axis)[axis] = 1;
+        matrix_row(axes, axis)[axis] = 1;
     for (size_t round = 0; round < POWER_ITERATIONS; round++)
         for (size_t axis = 0; axis < axes->rows; axis++) {
             float next[VECTOR_DIMS_MAX];
 
             for (size_t i = 0; i < dims; i++)
-                next[i] = floats_dot(row_of(&covariance, i), row_of(axes, axis), dims);
-            for (size_t earlier = 0; earlier < axis; earlier++)
-                floats_add(next, row_of(axes, earlier),
-                           -floats_dot(next, row_of(axes, earlier), dims), dims);
-            floats_normalise(next, dims);
-            memcpy(row_of(axes, axis), next, dims * sizeof *next);
+                next[i] = floats_dot(matrix_row(&covariance, i), matrix_row(axes, axis), dims);
+            orthonormalise(next, axes, axis);
+            memcpy(matrix_row(axes, axis), next, dims * sizeof *next);
         }
+    return OK;
+}
+
+/* Leaves unit vectors without what all words share. */
+static FALLIBLE sharpen(const struct matrix *stems, struct arena *arena)
+{
+    size_t dims = stems->columns;
+    float mean[VECTOR_DIMS_MAX] = { 0 };
+    struct matrix axes;
+
+    for (size_t row = 0; row < stems->rows; row++) {
+        floats_normalise(matrix_row(stems, row), dims);
+        floats_add(mean, matrix_row(stems, row), 1 / (float)stems->rows, dims);
+    }
+    for (size_t row = 0; row < stems->rows; row++)
+        floats_add(matrix_row(stems, row), mean, -1, dims);
+
+    TRY(find_axes(stems, SHARED_AXES, arena, &axes));
+    for (size_t row = 0; row < stems->rows; row++)
+        orthonormalise(matrix_row(stems, row), &axes, axes.rows);
     return OK;
 }
 
@@ -151,12 +179,14 @@ err lexicon_compile(const struct stem_vectors *stems, struct arena *arena,
     const struct matrix *matrix = &stems->matrix;
     struct matrix axes;
 
-    TRY(find_axes(matrix, arena, &axes));
+    TRY(sharpen(matrix, arena));
+    TRY(find_axes(matrix, SKETCH_DIMS, arena, &axes));
     for (size_t row = 0; row < matrix->rows; row++) {
         float projected[SKETCH_DIMS] = { 0 };
 
         for (size_t axis = 0; axis < axes.rows; axis++)
-            projected[axis] = floats_dot(row_of(matrix, row), row_of(&axes, axis), axes.columns);
+            projected[axis] =
+                floats_dot(matrix_row(matrix, row), matrix_row(&axes, axis), axes.columns);
         lexicon_sketch(projected, table->entries[row].sketch);
         numbering_put(table->stems, stems->stems[row], row + 1);
     }

@@ -10,7 +10,8 @@ enum { VECTOR_DIMS_MAX = 1024, VECTOR_PIECES_MAX = 48 };
 
 struct vectors;
 
-/* Writes the table into `models_dir`, from the model.safetensors and vocab.txt in `source_dir`. */
+/* Writes the table into `models_dir`, from the model.safetensors and vocab.txt in `source_dir`.
+ * With a config.json beside them, the lexicon comes from the model's output (encoder.h). */
 FALLIBLE vectors_compile(const char *source_dir, const char *models_dir);
 
 FALLIBLE vectors_open(const char *models_dir, struct vectors **out);

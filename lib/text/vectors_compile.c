@@ -1,6 +1,7 @@
 #include "lib/text/vectors.h"
 
 #include "lib/text/dot.h"
+#include "lib/text/encoder.h"
 #include "lib/text/model_file.h"
 #include "lib/text/safetensors.h"
 #include "lib/text/vectors_file.h"
@@ -81,24 +82,49 @@ static void write_rows(const struct matrix *matrix, const str *pieces, const str
     }
 }
 
-static FALLIBLE build_table(const struct matrix *matrix, const str *pieces, struct arena *arena,
-                            str *out)
+static uint32_t row_named(const str *pieces, size_t count, str name)
 {
-    struct stem_vectors stems;
+    uint32_t row = 0;
+
+    while (row < count && !str_equal(pieces[row], name))
+        row++;
+    return row;
+}
+
+/* Where the model has layers, a stem's vector is what they make of its commonest form. */
+static FALLIBLE encode_stems(const char *source_dir, str model, const str *pieces, size_t count,
+                             const struct stem_vectors *stems)
+{
+    __attribute__((cleanup(model_file_unmap))) str config = { 0 };
+    SCRATCH(arena);
+    struct encoder_frame frame = { row_named(pieces, count, STR("[CLS]")),
+                                   row_named(pieces, count, STR("[SEP]")) };
+    struct encoder *encoder;
+    err failure = model_file_map(source_dir, "config.json", &config);
+
+    if (!failure.kind)
+        failure = encoder_read(model, config, &arena, &encoder);
+    if (failure.kind)
+        return failure.kind == E_MISSING ? OK : failure;
+    if (frame.opener == count || frame.closer == count)
+        return FAIL(E_INVALID, "vocab.txt lacks [CLS] or [SEP]");
+    return encoder_run(encoder, frame, stems->rows, &stems->matrix);
+}
+
+static FALLIBLE build_table(const struct matrix *matrix, const str *pieces,
+                            const struct stem_vectors *stems, struct arena *arena, str *out)
+{
     struct vectors table;
-
-    TRY(lexicon_gather(pieces, matrix, arena, &stems));
-
     struct vectors_header *header, sizes = { .magic = VECTORS_MAGIC,
                                              .words_version = WORDS_VERSION,
                                              .dims = (uint32_t)matrix->columns,
                                              .row_count = (uint32_t)matrix->rows,
-                                             .stem_count = (uint32_t)stems.matrix.rows };
+                                             .stem_count = (uint32_t)stems->matrix.rows };
     NEED(header = arena_alloc(arena, vectors_file_size(&sizes), 1));
     *header = sizes;
     vectors_lay_out(header, &table);
     write_rows(matrix, pieces, &table);
-    TRY(lexicon_compile(&stems, arena, &table));
+    TRY(lexicon_compile(stems, arena, &table));
     *out = (str){ (const char *)header, vectors_file_size(header) };
     header->fingerprint = hash_str(0, *out);
     return OK;
@@ -109,6 +135,7 @@ err vectors_compile(const char *source_dir, const char *models_dir)
     __attribute__((cleanup(model_file_unmap))) str model = { 0 }, vocabulary = { 0 };
     SCRATCH(arena);
     struct matrix embeddings, centred;
+    struct stem_vectors stems;
     str *pieces, table;
 
     TRY(model_file_map(source_dir, "model.safetensors", &model));
@@ -118,6 +145,8 @@ err vectors_compile(const char *source_dir, const char *models_dir)
         return FAIL(E_LIMIT, "the model has over 1,024 dimensions or a million rows");
     TRY(read_vocabulary(vocabulary, embeddings.rows, &arena, &pieces));
     TRY(centre(&embeddings, pieces, &arena, &centred));
-    TRY(build_table(&centred, pieces, &arena, &table));
+    TRY(lexicon_gather(pieces, &centred, &arena, &stems));
+    TRY(encode_stems(source_dir, model, pieces, centred.rows, &stems));
+    TRY(build_table(&centred, pieces, &stems, &arena, &table));
     return model_file_write(models_dir, VECTORS_FILE, table);
 }

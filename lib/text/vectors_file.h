@@ -72,9 +72,11 @@ static inline uint64_t piece_hash(str text, bool continues)
     return hash_str(continues, text);
 }
 
-/* The stems of a vocabulary's whole words, each with the unit vector of its forms. */
+/* The stems of a vocabulary's whole words, each with a vector: at first the sum of its forms' rows.
+ */
 struct stem_vectors {
     uint64_t *stems;
+    uint32_t *rows; /* of the commonest forms */
     struct matrix matrix;
 };
 
@@ -82,6 +84,6 @@ struct stem_vectors {
 FALLIBLE lexicon_gather(const str *pieces, const struct matrix *embeddings, struct arena *arena,
                         struct stem_vectors *out);
 
-/* Fills the table's stems and entries. */
+/* Fills the table's stems and entries, and uses the stems' vectors up. */
 FALLIBLE lexicon_compile(const struct stem_vectors *stems, struct arena *arena,
                          const struct vectors *table);

@@ -168,11 +168,13 @@ static FALLIBLE read_unspaced(struct splitter *splitter, size_t *at)
         c = character_at(splitter->text, *at);
         if (han || (!previous.to && c.class != HAN && c.class != UNSPACED))
             TRY(add_word(splitter, single));
+        /* A Han stop word is a word of its own, but a kana may be a particle or a syllable. */
+        bool stop = (previous.stop && single.stop) || (han && (previous.stop || single.stop));
         if (previous.to)
             TRY(add_word(splitter, (struct word){ .from = previous.from,
                                                   .to = single.to,
                                                   .kind = WORD_BIGRAM,
-                                                  .stop = previous.stop && single.stop }));
+                                                  .stop = stop }));
         previous = single;
     }
     return OK;

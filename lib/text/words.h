@@ -20,7 +20,7 @@ enum word_kind {
 
 struct word {
     str text;        /* folded */
-    uint64_t stem;   /* a hash, equal for the forms of one word and on every machine */
+    uint64_t stem;   /* hash_str(0, its stem), so equal for the forms of one word */
     size_t from, to; /* its bytes in the source */
     enum word_kind kind;
     bool stop; /* carries grammar and no topic; it is not stemmed */
