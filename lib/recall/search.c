@@ -101,7 +101,6 @@ static FALLIBLE find_seeds(struct search *search)
     return OK;
 }
 
-<<<<<<< Updated upstream
 /* The nearest by embedding are seeds too, though they may share no word with the query. */
 static void add_dense_seeds(struct search *search, size_t most)
 {
@@ -109,17 +108,11 @@ static void add_dense_seeds(struct search *search, size_t most)
     take_seeds(search, &search->dense.nearest);
 }
 
-static bool any_is_relevant(const struct search *search)
-{
-    for (size_t i = 0; i < search->candidate_count; i++)
-        if (search->takes_all || score_is_relevant(&search->scorer, search->candidates[i].slot) ||
-            dense_is_relevant(&search->dense, search->matches.index, search->candidates[i].slot))
-=======
 static bool has_proof(const struct search *search)
 {
     for (size_t i = 0; i < search->candidate_count; i++)
-        if (search->takes_all || score_is_proof(&search->scorer, search->candidates[i].slot))
->>>>>>> Stashed changes
+        if (search->takes_all || score_is_proof(&search->scorer, search->candidates[i].slot) ||
+            dense_is_relevant(&search->dense, search->matches.index, search->candidates[i].slot))
             return true;
     return false;
 }
@@ -166,7 +159,8 @@ static FALLIBLE choose_hits(struct search *search, size_t seed_count, struct rec
         const struct candidate *candidate = &search->candidates[i];
         uint64_t steps = (uint64_t)(MIN(MAX(candidate->score + 8, 0), 255) * 4096);
 
-        if (candidate->relevant || search->takes_all)
+        if (candidate->relevant || search->takes_all ||
+            dense_is_relevant(&search->dense, index, candidate->slot))
             ranking_add(&ranking, steps << ORDER_BITS | index->passages[candidate->slot].order, i);
     }
     ranking_sort(&ranking, 0, ranking.count);
@@ -194,8 +188,7 @@ static size_t seeds_wanted(const struct search *search)
 
 static FALLIBLE narrow(struct search *search, struct recall_hits *out)
 {
-<<<<<<< Updated upstream
-    search->most_seeds = MIN(MAX(search->asked->limit, FEWEST_SEEDS), search->matches.count);
+    search->most_seeds = MIN(seeds_wanted(search), search->matches.count);
     TRY(dense_measure(search->matches.index, search->asked, search->arena, &search->dense));
 
     size_t dense_seeds = MIN(search->dense.nearest.count, FEWEST_SEEDS);
@@ -203,14 +196,7 @@ static FALLIBLE narrow(struct search *search, struct recall_hits *out)
                                           CANDIDATES_A_SEED * sizeof *search->candidates));
     TRY(find_seeds(search));
     add_dense_seeds(search, dense_seeds);
-    if (!any_is_relevant(search))
-=======
-    search->most_seeds = MIN(seeds_wanted(search), search->matches.count);
-    NEED(search->candidates = arena_alloc(search->arena, search->most_seeds,
-                                          CANDIDATES_A_SEED * sizeof *search->candidates));
-    TRY(find_seeds(search));
     if (!has_proof(search))
->>>>>>> Stashed changes
         return OK;
 
     size_t seed_count = search->candidate_count;
