@@ -115,7 +115,9 @@ static void write_statuses(struct buffer *out, size_t number)
     for (size_t i = 0; i < STATUS_CLASSES; i++) {
         intmax_t count = timings[number].statuses[i];
 
-        if (!count)
+        /* Successes start at 0, so that every route is listed and its first request shows as a
+         * rise. */
+        if (!count && (i != 2 || number == routes_count()))
             continue;
         start_route_sample(out, "requests_total", number);
         buffer_printf(out, ",status=\"%s\"} %jd\n", classes[i], count);

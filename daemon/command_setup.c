@@ -32,6 +32,7 @@ err command_check(struct invocation *invocation)
     TRY(listener_check_exposure(config, &address));
     ini_write(&config->ini, &listing);
     TRY(buffer_finish(&listing, &text));
-    (void)fputs(text.ptr, stdout);
+    if (!invocation_option(invocation, "quiet"))
+        (void)fputs(text.ptr, stdout);
     return OK;
 }

@@ -102,7 +102,14 @@ err config_need_models(struct config *config)
         return OK;
     if (!config->models_dir)
         return complain("name the folder of the model files with --models");
-    return models_open(config->models_dir, config->models);
+
+    err failure = models_open(config->models_dir, config->models);
+
+    if (!failure.kind || failure.kind == E_MEMORY)
+        return failure;
+    return complain("%s; run `make models` in the source tree, or `share/contextd/fetch-models.sh "
+                    "%s` of an installation",
+                    complaint_of(failure), config->models_dir);
 }
 
 static str listing_of(struct config *config, str name)

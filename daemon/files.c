@@ -122,6 +122,17 @@ static FALLIBLE find_config(struct arena *arena, const char **out)
     return OK;
 }
 
+/* The package's folder serves whoever may read it and has none of their own: root, as a rule. */
+static FALLIBLE find_secrets(struct arena *arena, const char **out)
+{
+    const char *packaged = "/etc/contextd/secrets";
+
+    TRY(xdg_place("XDG_CONFIG_HOME", STR(".config"), STR("contextd/secrets"), arena, out));
+    if ((!*out || access(*out, F_OK) != 0) && access(packaged, X_OK) == 0)
+        *out = packaged;
+    return OK;
+}
+
 /* Beside the program in a build folder, and under share/ once it is installed. */
 static FALLIBLE find_models(struct arena *arena, const char **out)
 {
@@ -145,8 +156,7 @@ err files_usual_places(struct arena *arena, struct usual_places *out)
         TRY(xdg_place("XDG_DATA_HOME", STR(".local/share"), STR("contextd"), arena,
                       &out->data_dir));
     if (!out->secrets_dir)
-        TRY(xdg_place("XDG_CONFIG_HOME", STR(".config"), STR("contextd/secrets"), arena,
-                      &out->secrets_dir));
+        TRY(find_secrets(arena, &out->secrets_dir));
     TRY(find_config(arena, &out->config_file));
     return find_models(arena, &out->models_dir);
 }

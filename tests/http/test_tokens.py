@@ -1,0 +1,72 @@
+import pytest
+
+from tests.support.openapi import OPERATIONS
+
+COUNT = "/v1/count", {"text": "Hello"}
+
+
+def issue(daemon, role, tenant=None):
+    return daemon.post("/v1/tokens", {"role": role, "tenant": tenant}).ok()
+
+
+@pytest.mark.parametrize("role", [None, "agent", "privacy", "admin"])
+@pytest.mark.parametrize("binding", ["none", "own", "other"])
+def test_every_route_admits_just_its_roles_and_its_tenant(shared_daemon, tenant, role, binding):
+    bound = {"none": None, "own": tenant, "other": tenant + "0"}[binding]
+    client = shared_daemon.client(role and issue(shared_daemon, role, bound)["token"])
+    for operation in OPERATIONS:
+        if operation.roles is None:
+            expected = None
+        elif role is None:
+            expected = 401
+        elif "{tenant}" in operation.pattern:
+            expected = None if role in operation.roles and binding != "other" else 403
+        else:
+            spans_tenants = operation.roles == ["admin"]
+            expected = None if role in operation.roles and not (bound and spans_tenants) else 403
+        # The unknown parameter stops an admitted call before it can do anything.
+        reply = client.request(operation.method, operation.path(tenant) + "?probe")
+        if b"no such route" in reply.body:
+            continue
+        assert reply.status == (expected or 400), (operation, reply.body)
+
+
+def test_the_roles_are_the_promised_ones():
+    roles = {(o.method, o.pattern.rpartition("/")[2]): o.roles for o in OPERATIONS}
+    assert all(o.roles for o in OPERATIONS if o.pattern.startswith("/v1"))
+    for route in [("POST", "context"), ("POST", "messages"), ("POST", "facts"), ("POST", "recall")]:
+        assert roles[route] == ["agent", "admin"]
+    for route in [("DELETE", "{user}"), ("DELETE", "{tenant}"), ("GET", "export"), ("GET", "users")]:
+        assert roles[route] == ["privacy", "admin"]
+    assert roles["POST", "tokens"] == ["admin"]
+
+
+def test_a_token_works_from_its_issue_to_its_revocation_across_crashes(daemon):
+    kept, revoked = issue(daemon, "agent"), issue(daemon, "agent")
+    daemon.client(revoked["token"]).post(*COUNT).ok()
+    daemon.delete(f"/v1/tokens/{revoked['id']}").ok()
+    for _ in range(2):
+        daemon.client(kept["token"]).post(*COUNT).ok()
+        daemon.client(revoked["token"]).post(*COUNT).problem(401)
+        daemon.delete(f"/v1/tokens/{revoked['id']}").problem(404)
+        daemon.kill()
+        daemon.start()
+
+
+def test_a_token_is_shown_once_and_never_stored_or_logged(daemon):
+    issued = [issue(daemon, "privacy", f"acme-{n}") for n in range(5)]
+    secrets = [token.pop("token") for token in issued]
+    assert daemon.items("/v1/tokens?limit=2") == issued
+    daemon.stop()
+    held = b"".join(p.read_bytes() for p in [daemon.log_file, *daemon.data.iterdir()] if p.is_file())
+    assert not any(text.encode() in held for text in [*secrets, daemon.token, "acme-"])
+
+
+def test_the_commands_issue_list_and_revoke(daemon):
+    token = daemon.run("token", "create", "agent", "--tenant", "acme", "--name", "bot 1").stdout
+    daemon.client(token.strip()).post(*COUNT).ok()
+    token_id, role, tenant, _, name = daemon.run("token", "list").stdout.rstrip("\n").split("\t")
+    assert (role, tenant, name) == ("agent", "acme", "bot 1")
+    daemon.run("token", "revoke", token_id).check_returncode()
+    daemon.client(token.strip()).post(*COUNT).problem(401)
+    assert "expected one of" in daemon.run("token", "create", "root").stderr
