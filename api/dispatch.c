@@ -201,7 +201,7 @@ err exchange_handle(struct exchange *exchange, str body)
     req->memory = exchange->service->memory;
     req->store = exchange->service->store;
     req->models = exchange->service->models;
-    req->settings = service_settings(exchange->service);
+    req->settings = memory_settings(req->memory);
     req->now = instant_now();
     TRY(exchange->route->row->handle(req));
     return exchange->reply.status ? OK : FAIL(E_IO, "the handler gave no reply");

@@ -6,8 +6,40 @@
 
 #include "api/exchange.h"
 #include "api/version.h"
+#include "lib/memory/context.h"
+#include "lib/memory/receipt.h"
 
 enum { MOST_LABELS = 24, STATUS_CLASSES = 6 };
+
+static const char *part_label(size_t index)
+{
+    return index < PROMPT_PARTS ? prompt_part_name(index) : NULL;
+}
+
+static const char *outcome_label(size_t index)
+{
+    return (const char *[]){ "included", "dropped", "truncated", NULL }[index];
+}
+
+static const char *prefix_label(size_t index)
+{
+    return (const char *[]){ "hit", "miss", NULL }[index];
+}
+
+static const char *reason_label(size_t index)
+{
+    return index < ROUTE_REASONS ? route_reason_name(index) : NULL;
+}
+
+static const char *redaction_label(size_t index)
+{
+    return index < REDACT_TYPES ? redact_type_name(index) : NULL;
+}
+
+static const char *erasure_label(size_t index)
+{
+    return index <= ERASE_TENANT ? erasure_kind_name(index) : NULL;
+}
 
 static const char *problem_label(size_t index)
 {
@@ -24,6 +56,43 @@ static const struct family {
     const char *name, *help, *label;
     const char *(*label_value)(size_t index); /* NULL past the last */
 } families[METRIC_COUNT] = {
+    [METRIC_PROMPTS] = { .name = "prompts_total",
+                         "Prompts assembled from memory, dry runs aside." },
+    [METRIC_PROMPT_TOKENS] = { .name = "prompt_tokens_total",
+                               "Their tokens, by part.",
+                               "part",
+                               part_label },
+    [METRIC_BUDGET_TOKENS] = { .name = "budget_tokens_total", "Their budgets." },
+    [METRIC_PROMPT_ITEMS] = { .name = "prompt_items_total",
+                              "The entries of their traces.",
+                              "outcome",
+                              outcome_label },
+    [METRIC_COMPACTIONS] = { .name = "compactions_total",
+                             "Prompts for which turns were evicted or steps folded." },
+    [METRIC_PREDICTED_CACHE] = { .name = "predicted_cache_total",
+                                 "Prompts, by the forecast for the cache.",
+                                 "prefix",
+                                 prefix_label },
+    [METRIC_PREDICTED_STABLE_TOKENS] = { .name = "predicted_stable_tokens_total",
+                                         "Tokens forecast to be cached." },
+    [METRIC_REPORTED_INPUT_TOKENS] = { .name = "reported_input_tokens_total",
+                                       "Input tokens in reported usage." },
+    [METRIC_REPORTED_CACHE_READ_TOKENS] = { .name = "reported_cache_read_tokens_total",
+                                            "Those read from the cache." },
+    [METRIC_REPORTED_CACHE_WRITE_TOKENS] = { .name = "reported_cache_write_tokens_total",
+                                             "Those written to it." },
+    [METRIC_ROUTE_DECISIONS] = { .name = "route_decisions_total",
+                                 "Routed prompts.",
+                                 "reason",
+                                 reason_label },
+    [METRIC_REDACTIONS] = { .name = "redactions_total",
+                            "Values masked in messages and facts.",
+                            "type",
+                            redaction_label },
+    [METRIC_ERASURES] = { .name = "erasures_total",
+                          "Erasures that gave a receipt.",
+                          "kind",
+                          erasure_label },
     [METRIC_PROBLEMS] = { .name = "problems_total",
                           "Requests refused or failed.",
                           "code",
@@ -36,6 +105,9 @@ static const struct family {
                          "result",
                          reload_label },
     [METRIC_STORE_BYTES] = { .name = "store_bytes", "Size of the store on disk." },
+    [METRIC_WORKING_SET_USERS] = { .name = "working_set_users",
+                                   "Users whose memory is decrypted in RAM." },
+    [METRIC_WORKING_SET_BYTES] = { .name = "working_set_bytes", "The RAM that they take." },
     [METRIC_WORKING_SET_LIMIT_BYTES] = { .name = "working_set_limit_bytes",
                                          "The working_set setting." },
 };
@@ -65,6 +137,34 @@ void metrics_add(enum metric metric, size_t label, int64_t amount)
 void metrics_set(enum metric metric, int64_t value)
 {
     values[metric][0] = value;
+}
+
+void metrics_redactions(const struct redact_counts *counts)
+{
+    for (enum redact_type type = 0; type < REDACT_TYPES; type++)
+        metrics_add(METRIC_REDACTIONS, type, counts->of[type]);
+}
+
+void metrics_append(const struct append *append, const struct appended *appended)
+{
+    metrics_redactions(&appended->redacted);
+    metrics_add(METRIC_REPORTED_INPUT_TOKENS, 0, append->usage.input_tokens);
+    metrics_add(METRIC_REPORTED_CACHE_READ_TOKENS, 0, append->usage.cache_read_tokens);
+    metrics_add(METRIC_REPORTED_CACHE_WRITE_TOKENS, 0, append->usage.cache_write_tokens);
+}
+
+void metrics_context(const struct context_output *output)
+{
+    metrics_add(METRIC_PROMPTS, 0, 1);
+    for (enum prompt_part part = 0; part < PROMPT_PARTS; part++)
+        metrics_add(METRIC_PROMPT_TOKENS, part, output->prompt.part_tokens[part]);
+    metrics_add(METRIC_BUDGET_TOKENS, 0, output->budget_tokens);
+    for (enum outcome outcome = 0; outcome < OUTCOME_COUNT; outcome++)
+        metrics_add(METRIC_PROMPT_ITEMS, outcome, output->outcomes[outcome]);
+    metrics_add(METRIC_COMPACTIONS, 0, output->compacted);
+    metrics_add(METRIC_PREDICTED_CACHE, !output->prompt.cache.hit, 1);
+    metrics_add(METRIC_PREDICTED_STABLE_TOKENS, 0, output->prompt.cache.stable_tokens);
+    metrics_add(METRIC_ROUTE_DECISIONS, output->route_reason, output->routed);
 }
 
 void metrics_request(const struct listed_route *route, unsigned status, duration elapsed)

@@ -2,17 +2,33 @@
 
 #include <assert.h>
 
+extern const struct route context_routes[];
+extern const struct route erasure_routes[];
+extern const struct route fact_routes[];
+extern const struct route reading_routes[];
+extern const struct route recall_routes[];
 extern const struct route routing_routes[];
 extern const struct route service_routes[];
 extern const struct route text_routes[];
 extern const struct route token_routes[];
+extern const struct route trace_routes[];
+extern const struct route transfer_routes[];
 
+/* clang-format off */
 static const struct route *const tables[] = {
+    context_routes,
+    erasure_routes,
+    fact_routes,
+    reading_routes,
+    recall_routes,
     routing_routes,
     service_routes,
     text_routes,
     token_routes,
+    trace_routes,
+    transfer_routes,
 };
+/* clang-format on */
 
 static struct listed_route listed[ROUTES_MOST];
 static size_t listed_count;

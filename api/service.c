@@ -1,34 +1,11 @@
 #include "api/service.h"
 
-#include <pthread.h>
-
 #include "api/embed.h"
 #include "api/exchange.h"
 #include "api/metrics.h"
 #include "api/version.h"
-#include "lib/store/store.h"
 
 EMBED(openapi_json, BUILD_DIR "/openapi.json")
-
-static pthread_mutex_t settings_lock = PTHREAD_MUTEX_INITIALIZER;
-
-const struct settings *service_settings(struct service *service)
-{
-    pthread_mutex_lock(&settings_lock);
-    const struct settings *held = settings_hold(service->settings);
-    pthread_mutex_unlock(&settings_lock);
-    return held;
-}
-
-void service_reload(struct service *service, const struct settings *settings)
-{
-    pthread_mutex_lock(&settings_lock);
-    const struct settings *old = service->settings;
-    service->settings = settings;
-    pthread_mutex_unlock(&settings_lock);
-    if (old)
-        settings_release(old);
-}
 
 static FALLIBLE get_health(struct request *req)
 {
@@ -47,8 +24,11 @@ static FALLIBLE get_readiness(struct request *req)
 static FALLIBLE get_metrics(struct request *req)
 {
     struct buffer out = { .arena = req->arena };
+    struct memory_load load = memory_load(req->memory);
     str text;
 
+    metrics_set(METRIC_WORKING_SET_USERS, (int64_t)load.users);
+    metrics_set(METRIC_WORKING_SET_BYTES, (int64_t)load.bytes);
     metrics_set(METRIC_STORE_BYTES, (int64_t)store_disk_bytes(req->store));
     metrics_set(METRIC_WORKING_SET_LIMIT_BYTES, (int64_t)req->settings->working_set_bytes);
     metrics_write(&out);

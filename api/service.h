@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "lib/memory/settings.h"
+#include "lib/memory/memory.h"
 
 struct service {
     struct memory *memory;
@@ -11,11 +11,4 @@ struct service {
     const struct models *models;
     struct tokens *tokens;
     atomic_bool draining;
-    const struct settings *settings;
 };
-
-/* The settings in force, held for the caller. */
-const struct settings *service_settings(struct service *service);
-
-/* Takes over the caller's hold. */
-void service_reload(struct service *service, const struct settings *settings);

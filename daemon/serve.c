@@ -13,6 +13,7 @@
 #include "daemon/client.h"
 #include "daemon/complain.h"
 #include "daemon/listener.h"
+#include "daemon/ticker.h"
 #include "lib/base/log.h"
 
 struct daemon {
@@ -20,6 +21,7 @@ struct daemon {
     struct config *config; /* as it was at start */
     struct service service;
     struct listener api, monitor;
+    struct ticker ticker;
     sigset_t signals;
 };
 
@@ -60,8 +62,10 @@ static FALLIBLE start(struct daemon *daemon)
     TRY(store_open(&config->store, &service->store));
     TRY(tokens_open(service->store, &service->tokens));
     tokens_set_admin(service->tokens, admin_token);
-    service_reload(service, config->settings);
+    TRY(memory_open(service->store, service->models, config->settings, &service->memory));
+    settings_release(config->settings);
     config->settings = NULL;
+    TRY(ticker_start(&daemon->ticker, service->memory));
     TRY(request_log_start());
     TRY(listener_serve(&daemon->monitor, config, service, true));
     return listener_serve(&daemon->api, config, service, false);
@@ -111,7 +115,7 @@ static FALLIBLE take_new_config(struct daemon *daemon)
         log_event(LOG_LEVEL_WARNING, "restart_needed",
                   "changes under [server] and [store] take effect at the next start");
     tokens_set_admin(daemon->service.tokens, admin_token);
-    service_reload(&daemon->service, settings_hold(fresh.settings));
+    memory_reload(daemon->service.memory, fresh.settings);
     return OK;
 }
 
@@ -180,7 +184,9 @@ static void stop(struct daemon *daemon)
     listener_close(&daemon->api);
     listener_close(&daemon->monitor);
     request_log_stop();
-    service_reload(service, NULL);
+    ticker_stop(&daemon->ticker);
+    if (service->memory)
+        memory_close(service->memory);
     if (service->tokens)
         tokens_close(service->tokens);
     if (service->store)
