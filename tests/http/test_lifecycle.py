@@ -62,7 +62,9 @@ def test_folders_follow_systemd_and_then_xdg(tmp_path):
     assert f"secrets_dir = {tmp_path}/c/contextd/secrets\n" in printed
     assert "budget = 77\n" in printed
     unit = {"STATE_DIRECTORY": f"{tmp_path}/s", "CREDENTIALS_DIRECTORY": f"{tmp_path}/k"}
-    assert f"= {tmp_path}/s\nsecrets_dir = {tmp_path}/k\n" in contextd("check", env=xdg | unit).stdout
+    assert (
+        f"= {tmp_path}/s\nsecrets_dir = {tmp_path}/k\n" in contextd("check", env=xdg | unit).stdout
+    )
 
 
 @pytest.mark.parametrize("name", ["master.key", "admin.token"])
@@ -155,7 +157,9 @@ def test_the_second_listener_serves_health_and_metrics_alone(start_daemon):
 
 
 @pytest.mark.parametrize("command", ["check", "serve"])
-@pytest.mark.parametrize("config", ["", "allow_remote = true", "tls_key_file=k\ntls_certificate_file=c"])
+@pytest.mark.parametrize(
+    "config", ["", "allow_remote = true", "tls_key_file=k\ntls_certificate_file=c"]
+)
 def test_the_api_beyond_loopback_takes_the_setting_and_tls(tmp_path, command, config):
     daemon = Daemon(tmp_path, f"[server]\n{config}")
     daemon.listen = "0.0.0.0:0"

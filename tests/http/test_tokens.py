@@ -36,7 +36,12 @@ def test_the_roles_are_the_promised_ones():
     assert all(o.roles for o in OPERATIONS if o.pattern.startswith("/v1"))
     for route in [("POST", "context"), ("POST", "messages"), ("POST", "facts"), ("POST", "recall")]:
         assert roles[route] == ["agent", "admin"]
-    for route in [("DELETE", "{user}"), ("DELETE", "{tenant}"), ("GET", "export"), ("GET", "users")]:
+    for route in [
+        ("DELETE", "{user}"),
+        ("DELETE", "{tenant}"),
+        ("GET", "export"),
+        ("GET", "users"),
+    ]:
         assert roles[route] == ["privacy", "admin"]
     assert roles["POST", "tokens"] == ["admin"]
 
@@ -58,7 +63,9 @@ def test_a_token_is_shown_once_and_never_stored_or_logged(daemon):
     secrets = [token.pop("token") for token in issued]
     assert daemon.items("/v1/tokens?limit=2") == issued
     daemon.stop()
-    held = b"".join(p.read_bytes() for p in [daemon.log_file, *daemon.data.iterdir()] if p.is_file())
+    held = b"".join(
+        p.read_bytes() for p in [daemon.log_file, *daemon.data.iterdir()] if p.is_file()
+    )
     assert not any(text.encode() in held for text in [*secrets, daemon.token, "acme-"])
 
 
