@@ -1,5 +1,6 @@
 /* api/context.c - The two calls of an agent's loop: H/context and H/messages. */
 #include "lib/memory/context.h"
+#include "api/metrics.h"
 #include "api/parts.h"
 #include "api/request.h"
 #include "lib/memory/trace.h"
@@ -72,6 +73,7 @@ static FALLIBLE post_messages(struct request *req)
     TRY(request_fields(req, APPEND_FIELDS, &body));
     TRY(read_append(&body, &append));
     TRY(memory_append(&req->scope, &append, &appended));
+    metrics_append(&append, &appended);
     buffer_add_char(&answer, '{');
     write_appended(&appended, append.count, &answer);
     buffer_add_char(&answer, '}');
@@ -132,6 +134,10 @@ static FALLIBLE post_context(struct request *req)
     buffer_add(&answer, STR("{\"request\":"));
     TRY(memory_context(&req->scope, &input, &answer, &output));
     req->trace_id = output.trace_id;
+    if (!input.dry_run) {
+        metrics_append(&input.append, &output.appended);
+        metrics_context(&output);
+    }
 
     buffer_add(&answer, STR(",\"token_count\":"));
     buffer_add_int(&answer, output.prompt.token_count);

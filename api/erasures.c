@@ -1,4 +1,5 @@
 /* api/erasures.c - Every erasure, and the receipts. */
+#include "api/metrics.h"
 #include "api/paging.h"
 #include "lib/memory/erase.h"
 
@@ -14,6 +15,7 @@ static FALLIBLE erase(struct request *req, struct erasure_request erasure)
     TRY(request_query_name(req, "reference", &erasure.reference));
     erasure.dry_run |= dry_run;
     TRY(memory_erase(&req->scope, &erasure, &receipt));
+    metrics_add(METRIC_ERASURES, erasure.kind, !erasure.dry_run);
     receipt_write(&receipt, &answer);
     return reply_buffer(req, 200, &answer);
 }

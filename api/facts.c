@@ -1,5 +1,6 @@
 #include "api/facts.h"
 
+#include "api/metrics.h"
 #include "api/paging.h"
 #include "lib/memory/trace.h"
 
@@ -101,6 +102,7 @@ static FALLIBLE add_listed_facts(struct request *req)
         if (i)
             buffer_add_char(&answer, ',');
         write_outcome(&outcomes[i], &answer);
+        metrics_redactions(&outcomes[i].redacted);
     }
     buffer_add(&answer, STR("]}"));
     return reply_buffer(req, 200, &answer);
@@ -119,6 +121,7 @@ static FALLIBLE add_facts(struct request *req)
     TRY(request_fields(req, "facts text! " FACT_OPTIONS, &body));
     TRY(field_fact(&body, &fact));
     TRY(memory_add_facts(&req->scope, &fact, 1, false, &outcome));
+    metrics_redactions(&outcome.redacted);
     write_outcome(&outcome, &answer);
     return reply_buffer(req, 200, &answer);
 }
