@@ -39,12 +39,14 @@ static inline bool only_reads(enum open_mode mode)
 struct backend_options {
     const char *place; /* a folder or a URL */
     enum open_mode mode;
+    unsigned connections;
     struct keyring *ring;      /* outlives the backend */
     uint64_t key_id;           /* for a new store */
     struct identity *identity; /* a new store takes it; one that exists overwrites it */
 };
 
 FALLIBLE local_open(const struct backend_options *options, struct backend **out);
+FALLIBLE postgres_open(const struct backend_options *options, struct backend **out);
 
 /* The reason to refuse a store of `role`, if there is one. */
 FALLIBLE backend_check_role(enum open_mode mode, uint64_t role);
@@ -89,6 +91,9 @@ struct record_ops {
     err (*ready)(struct backend *);
     uint64_t (*disk_bytes)(struct backend *);
     void (*close)(struct backend *);
+    /* Only a shared backend has these. */
+    err (*removals)(struct backend *, removal_visitor, void *context);
+    err (*lease)(struct backend *, struct owner, const char *purpose, duration span, bool *held);
 };
 
 struct slot_ops {

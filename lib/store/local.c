@@ -3,7 +3,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -26,8 +25,9 @@ static uint64_t size_of(const struct local *local, const char *name)
 }
 
 /* Writing a job is also what reopens a data file that has failed. */
-static FALLIBLE keep(struct local *local, bool *more)
+static FALLIBLE keep(void *context, bool *more)
 {
+    struct local *local = context;
     uint64_t wanted = 2 * (uint64_t)READY_SLOTS;
     err cleared = local_clear_erased(local, more), grown = OK;
     struct meta meta = local_meta(local);
@@ -37,50 +37,6 @@ static FALLIBLE keep(struct local *local, bool *more)
     meta = local_meta(local);
     TRY(local->shredded < meta.tail ? slots_shred_to(local, meta.tail) : slots_stamp(local));
     return cleared.kind ? cleared : grown;
-}
-
-static void wait_a_second(struct local *local)
-{
-    struct timespec deadline;
-
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec++;
-    sem_clockwait(&local->keeper_bell, CLOCK_MONOTONIC, &deadline);
-    while (sem_trywait(&local->keeper_bell) == 0)
-        continue;
-}
-
-static void *run_keeper(void *context)
-{
-    struct local *local = context;
-    err_kind logged = E_NONE;
-    bool more = false;
-
-    while (!local->stopping) {
-        if (!more)
-            wait_a_second(local);
-        if (local->stopping)
-            break;
-
-        err result = keep(local, &more);
-
-        if (result.kind != logged)
-            log_failure("store_upkeep", result);
-        logged = result.kind;
-        more &= !result.kind;
-    }
-    return NULL;
-}
-
-static FALLIBLE start_keeper(struct local *local)
-{
-    sigset_t all, before;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    local->started = pthread_create(&local->keeper, NULL, run_keeper, local) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return local->started ? OK : NO_MEMORY;
 }
 
 static FALLIBLE lock_folder(struct local *local, const struct backend_options *options)
@@ -102,6 +58,8 @@ static FALLIBLE open_keys(struct local *local, const struct backend_options *opt
     bool reading = only_reads(options->mode);
 
     if (faccessat(local->folder, KEY_FILE, F_OK, 0) < 0 && errno == ENOENT) {
+        if (size_of(local, DATA_FILE) && options->mode == OPEN_EMPTY)
+            return NOT_EMPTY;
         if (size_of(local, DATA_FILE))
             return FAIL(E_CORRUPT, "the data file is here without its key file, `keys`" RESTORE);
         if (reading)
@@ -191,7 +149,7 @@ static FALLIBLE start_writing(struct local *local)
     TRY(local_run(local, (struct job){ .apply = slots_grow, .context = &wanted, .urgent = true }));
     TRY(slots_shred_to(local, local->meta.tail));
     TRY(slots_stamp(local));
-    return start_keeper(local);
+    return keeper_start(&local->keeper, keep, local);
 }
 
 static FALLIBLE open_folder(struct local *local, const struct backend_options *options)
@@ -212,9 +170,6 @@ static FALLIBLE mark_closed(struct batch *batch, void *context)
 
 static FALLIBLE stop_writing(struct local *local)
 {
-    local->stopping = true;
-    sem_post(&local->keeper_bell);
-    pthread_join(local->keeper, NULL);
     TRY(slots_shred_to(local, local->meta.tail));
     TRY(local_run(local, (struct job){ .apply = mark_closed, .urgent = true }));
     return slots_stamp(local);
@@ -224,7 +179,7 @@ static void local_close(struct backend *backend)
 {
     struct local *local = local_of(backend);
 
-    if (local->started)
+    if (keeper_stop(&local->keeper))
         log_failure("store_close", stop_writing(local));
     rows_close(&local->rows);
     file_close(&local->keys.fd);
@@ -238,7 +193,7 @@ static FALLIBLE local_journal(struct backend *backend, struct arena *arena, stru
 {
     struct local *local = local_of(backend);
 
-    if (local->started)
+    if (!local->rows.read_only)
         return journal_read(&local->journal, arena, out);
     return journal_read_file(local->folder, JOURNAL_FILE, local->meta.store_id, arena, out);
 }
@@ -314,7 +269,6 @@ err local_open(const struct backend_options *options, struct backend **out)
     pthread_mutex_init(&local->lock, NULL);
     pthread_mutex_init(&local->shredding, NULL);
     pthread_mutex_init(&local->rotating, NULL);
-    sem_init(&local->keeper_bell, 0, 0);
 
     err result = open_folder(local, options);
 

@@ -14,6 +14,7 @@
 #include <semaphore.h>
 
 #include "lib/store/backend.h"
+#include "lib/store/keeper.h"
 #include "lib/store/key_file.h"
 #include "lib/store/local_rows.h"
 
@@ -46,9 +47,7 @@ struct local {
     _Atomic uint64_t shredded;
     pthread_mutex_t rotating;
 
-    pthread_t keeper;
-    sem_t keeper_bell;
-    atomic_bool started, stopping;
+    struct keeper keeper;
 };
 
 static inline struct local *local_of(struct backend *backend)

@@ -230,7 +230,7 @@ static void lead(struct local *local)
 
     run_jobs(local, jobs);
     if (local->meta.taken != taken && local->shredded - local->meta.taken < READY_SLOTS / 2)
-        sem_post(&local->keeper_bell);
+        keeper_ring(&local->keeper);
 
     pthread_mutex_lock(&local->lock);
 

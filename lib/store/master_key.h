@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <inttypes.h>
+
 #include "lib/base/base.h"
 
 enum { MASTER_KEYS_LIMIT = 8 };
@@ -37,4 +39,5 @@ FALLIBLE master_key_begin_rotation(const char *secrets_dir, uint64_t *id);
 FALLIBLE master_key_end_rotation(const char *secrets_dir);
 
 #define MASTER_KEY_FILE "master.key"
-#define RETIRED_KEY_FILE "retired-%016" PRIx64 ".key"
+#define KEY_ID_FORMAT "%016" PRIx64
+#define RETIRED_KEY_FILE "retired-" KEY_ID_FORMAT ".key"

@@ -128,10 +128,11 @@ err keyring_require(struct keyring *ring, uint64_t id, bool retired)
         fault_clear();
     if (find_key(ring, id))
         return OK;
-    return fault_in(FAIL(E_UNAVAILABLE,
-                         "the store is sealed under another master key: put that key in "
-                         "master.key, or name its folder with --secrets"),
-                    "%s/" MASTER_KEY_FILE " lacks key %016" PRIx64, ring->secrets_dir, id);
+    return fault_in(
+        FAIL(E_UNAVAILABLE,
+             "the store is sealed under another master key: name its folder with --secrets, or add "
+             "it, from its retired-*.key file, as a last line of master.key"),
+        "%s/" MASTER_KEY_FILE " lacks key " KEY_ID_FORMAT, ring->secrets_dir, id);
 }
 
 static void slot_nonce(const struct slot *slot, uint64_t place, uint8_t out[NONCE_BYTES])

@@ -23,13 +23,15 @@ struct store_options store_options_at(const char *place, const char *secrets_dir
     bool url = str_starts_with(str_from(place), STR("postgresql://")) ||
                str_starts_with(str_from(place), STR("postgres://"));
 
-    return (struct store_options){ url ? NULL : place, secrets_dir, url ? place : NULL };
+    return (struct store_options){ url ? NULL : place, secrets_dir, url ? place : NULL, 0 };
 }
 
 static FALLIBLE open_parts(struct store *store, const struct store_options *options,
                            enum open_mode mode, const struct identity *identity)
 {
-    struct backend_options wanted = { .place = options->data_dir, .mode = mode };
+    struct backend_options wanted = { .place = options->url ? options->url : options->data_dir,
+                                      .mode = mode,
+                                      .connections = options->connections };
 
     TRY(keyring_open(options->secrets_dir, &store->ring));
     TRY(keyring_reload(store->ring, &wanted.key_id));
@@ -38,6 +40,10 @@ static FALLIBLE open_parts(struct store *store, const struct store_options *opti
         *store->identity = *identity;
     wanted.ring = store->ring;
     wanted.identity = store->identity;
+    if (options->url)
+        return postgres_open(&wanted, &store->backend);
+    if (!options->data_dir)
+        return FAIL(E_MISSING, "there is no home folder: name the data folder with --data");
     NEED(store->data_dir = strdup(options->data_dir));
     return local_open(&wanted, &store->backend);
 }
@@ -213,6 +219,20 @@ err store_tenant_bytes(struct store *store, struct owner within, uint64_t *out)
 bool store_is_shared(const struct store *store)
 {
     return store->backend->shared;
+}
+
+err store_removals(struct store *store, removal_visitor visit, void *context)
+{
+    return store->backend->shared
+               ? store->backend->records->removals(store->backend, visit, context)
+               : OK;
+}
+
+err store_lease(struct store *store, struct owner owner, const char *purpose, duration span,
+                bool *held)
+{
+    *held = !store->backend->shared;
+    return *held ? OK : store->backend->records->lease(store->backend, owner, purpose, span, held);
 }
 
 err store_ready(struct store *store)

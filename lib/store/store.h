@@ -5,7 +5,8 @@
  *             that after E_UNAVAILABLE its outcome is unknown.
  * Erasure:    when an erasing call returns, the keys of all that its owner ever removed or
  *             overwrote are gone from the disk, and the journal has the entry. After any other
- *             commit they go in the background, within seconds.
+ *             commit they go in the background, within seconds. In a database they are gone from
+ *             its tables; docs/postgresql.md says what its files may still hold.
  * Ownership:  inputs are borrowed for the call. A visitor's bytes last until it returns.
  * Threads:    any thread may call. Commits that arrive together share one sync. A visitor does not
  *             call the store.
@@ -21,6 +22,7 @@ struct store_options {
     const char *data_dir;
     const char *secrets_dir; /* holds master.key */
     const char *url;         /* of a PostgreSQL database to use instead of the folder, or NULL */
+    uint32_t connections;    /* to it at most; 0 for the usual number */
 };
 
 /* `place` is a folder or a database's URL. */
@@ -126,7 +128,8 @@ FALLIBLE store_shred(struct store *store);
 FALLIBLE store_owners(struct store *store, const struct owner *within, const struct owner *after,
                       size_t limit, struct owner *out, size_t *count);
 
-/* Up to `limit` owners whose `due_at` has come, earliest first. Its cost follows their number. */
+/* Up to `limit` owners whose `due_at` has come, earliest first. Its cost follows their number.
+ * A shared store gives an owner to one caller, until `due_at` changes or 20 seconds have passed. */
 FALLIBLE store_due(struct store *store, instant now, size_t limit, struct owner *out,
                    size_t *count);
 
@@ -135,6 +138,21 @@ FALLIBLE store_tenant_bytes(struct store *store, struct owner within, uint64_t *
 
 /* Whether other processes may write to it, so that a cached copy must be checked before use. */
 bool store_is_shared(const struct store *store);
+
+typedef err (*removal_visitor)(void *context, struct owner owner, uint64_t version);
+
+/* Visits the owners that any process has erased, cleaned up or removed memory from since the last
+ * call that succeeded, as far back as REMOVALS_KEPT. A copy from before `version` is to be wiped.
+ * One thread calls it. A store that is not shared visits none. */
+FALLIBLE store_removals(struct store *store, removal_visitor visit, void *context);
+
+#define REMOVALS_KEPT (5 * MINUTE)
+
+/* Takes or renews, for `span`, this process's sole right to do `purpose` for `owner`, unless
+ * another process has it. A span of 0 gives it up. In a store that is not shared it is always held.
+ */
+FALLIBLE store_lease(struct store *store, struct owner owner, const char *purpose, duration span,
+                     bool *held);
 
 /* Whether it can be reached now. */
 FALLIBLE store_ready(struct store *store);

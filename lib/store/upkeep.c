@@ -91,7 +91,7 @@ static FALLIBLE flush(struct owner_pass *one)
     struct backend *to = one->pass->to->backend;
     struct commit commit = { .owner = one->owner,
                              .expected_version = one->copied.version,
-                             .due_at = one->later.count ? 0 : one->state.due_at,
+                             .due_at = one->later.count ? RESTORED_DUE_AT : one->state.due_at,
                              .changes = one->changes,
                              .change_count = one->change_count };
 
@@ -182,6 +182,7 @@ static FALLIBLE pass_store(struct pass *pass)
     struct owner owners[OWNERS_A_PAGE], last;
     size_t count;
 
+    pass->census->copying = pass->to;
     for (const struct owner *after = NULL;; after = &last) {
         TRY(store_owners(pass->from, NULL, after, COUNT_OF(owners), owners, &count));
         if (!count)
@@ -267,7 +268,14 @@ err store_backup(struct store *store, const char *folder, struct census *out)
 
     if (store->data_dir && lies_in(folder, store->data_dir))
         return FAIL(E_INVALID, "a backup in the data folder would keep what is later erased there");
-    TRY(store_open_as(&options, OPEN_EMPTY, store->identity, &backup));
+
+    /* A folder that cannot be used is the caller's mistake, and no fault of the store's. */
+    err opened = store_open_as(&options, OPEN_EMPTY, store->identity, &backup);
+
+    if (opened.kind == E_CONFLICT || opened.kind == E_IO || opened.kind == E_MISSING ||
+        opened.kind == E_CORRUPT)
+        opened.kind = E_INVALID;
+    TRY(opened);
     TRY(pass_store(&(struct pass){ .from = store, .to = backup, .census = out }));
     return finish_copy(store, backup, ROLE_BACKUP, out);
 }

@@ -18,6 +18,7 @@ struct census {
     uint64_t journal_entries;
     uint64_t replayed; /* of those entries, by a restore */
     uint64_t digest;   /* equal for stores that hold the same */
+    bool copying;
     void (*progress)(const struct census *census);
 };
 
@@ -35,6 +36,8 @@ FALLIBLE store_backup(struct store *store, const char *folder, struct census *ou
  * once, and every version is lifted above any that has been used. */
 FALLIBLE store_restore(const char *backup, const char *journal, const struct store_options *to,
                        struct census *out);
+
+#define RESTORED_DUE_AT 0
 
 /* Copies a store that no daemon is using to one that is empty, and checks that the two are equal.
  */

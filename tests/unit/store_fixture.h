@@ -1,4 +1,5 @@
-/* A real store in a temporary folder, and short ways to write and read it. */
+/* A real store, and short ways to write and read it. It is in a temporary folder, or in the
+ * database at CONTEXTD_TEST_DATABASE, which tests/http/test_postgres.py sets. */
 #pragma once
 
 #include <setjmp.h>
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 #include "lib/store/master_key.h"
+#include "lib/store/sql.h"
 #include "lib/store/upkeep.h"
 
 #define assert_fails(call, wanted) assert_int_equal((call).kind, (wanted))
@@ -32,6 +34,15 @@ struct fixture {
     struct arena arena;
 };
 
+static inline void empty_database(const char *url)
+{
+    struct sql *sql;
+
+    assert_ok(sql_open(url, 1, &sql));
+    assert_ok(sql_run_script(sql, "drop schema if exists contextd cascade"));
+    sql_close(sql);
+}
+
 static inline int fixture_up(void **state)
 {
     struct fixture *f = *state = calloc(1, sizeof *f);
@@ -42,6 +53,9 @@ static inline int fixture_up(void **state)
     (void)snprintf(f->data, sizeof f->data, "%s/data", f->root);
     (void)snprintf(f->secrets, sizeof f->secrets, "%s/secrets", f->root);
     f->options = (struct store_options){ .data_dir = f->data, .secrets_dir = f->secrets };
+    f->options.url = getenv("CONTEXTD_TEST_DATABASE");
+    if (f->options.url)
+        empty_database(f->options.url);
     assert_ok(master_key_create(f->secrets, &created));
     assert_ok(store_open(&f->options, &f->store));
     f->ann = store_user_owner(f->store, STR("acme"), STR("ann"));

@@ -198,18 +198,21 @@ static void store_outgrows_its_first_map(void **state)
 {
     struct fixture *f = *state;
     str megabyte = { calloc(1, 1 << 20), 1 << 20 };
+    size_t count = f->options.url ? 3 : 70;
 
-    put_many(f->store, f->ann, 0, 70, megabyte);
+    put_many(f->store, f->ann, 0, count, megabyte);
     free((void *)megabyte.ptr);
     reopen(f);
     put(f->store, f->ann, 71, "more");
-    assert_int_equal(count_memory(f->store, f->ann), 71);
+    assert_int_equal(count_memory(f->store, f->ann), count + 1);
 }
 
 static void rewriting_does_not_grow_the_files(void **state)
 {
     struct fixture *f = *state;
 
+    if (f->options.url)
+        skip();
     for (int round = 0; round < 10; round++)
         put_many(f->store, f->ann, 0, 200, STR("again"));
 

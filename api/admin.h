@@ -1,0 +1,10 @@
+/* api/admin.h - What the admin routes answer, for the commands that do the same without a daemon.
+ */
+#pragma once
+
+#include "lib/base/json.h"
+#include "lib/store/master_key.h"
+#include "lib/store/upkeep.h"
+
+/* NULL for want of memory. */
+json_t *admin_describe_census(const struct census *census);

@@ -1,0 +1,370 @@
+-- The store's tables, and one function for each call on it, so that a call is one round trip and
+-- keeps no session state. The first daemon to find no store runs this file as one transaction.
+--
+-- A record's number has its top bit flipped, so that it sorts as it does unsigned.
+
+select pg_advisory_xact_lock(7410, 0);
+
+create schema if not exists contextd;
+
+create table if not exists contextd.store (
+    single boolean primary key default true check (single),
+    format bigint not null,
+    store_id bytea not null,
+    instance bigint not null, -- differs between a store and its copies
+    role bigint not null,
+    key_id bigint not null,
+    old_key_ids bigint[] not null default '{}', -- still in use, during a rotation
+    blinding bytea not null,
+    floor_version bigint not null default 0
+);
+
+create table if not exists contextd.owners (
+    owner bytea primary key,
+    version bigint not null,
+    rebuilt_version bigint not null,
+    bytes bigint not null,
+    due_at bigint,
+    born bigint not null, -- the version that created it, which tells its slot from an earlier one
+    key_id bigint not null,
+    slot bytea not null,
+    claimed_until timestamptz
+) with (fillfactor = 80);
+
+create index if not exists owners_due on contextd.owners (due_at) where due_at is not null;
+
+-- A record's slot is in its row, so that one statement writes or removes both.
+create table if not exists contextd.records (
+    shelf bigint not null,
+    number bigint not null,
+    version bigint not null,
+    key_id bigint not null,
+    owner bytea not null,
+    slot bytea not null,
+    sealed bytea not null,
+    primary key (owner, shelf, number)
+) with (autovacuum_vacuum_scale_factor = 0.02);
+
+alter table contextd.records alter sealed set storage external;
+
+create index if not exists records_since on contextd.records (owner, version) where shelf = 0;
+
+-- 64 rows a tenant, so that its users' commits do not queue on one.
+create table if not exists contextd.tenant_bytes (
+    owner bytea primary key, -- the tenant, and six bits of the user
+    bytes bigint not null
+) with (fillfactor = 50);
+
+create table if not exists contextd.journal (
+    owner bytea not null,
+    version bigint not null,
+    kind bigint not null,
+    shelf bigint not null,
+    number bigint not null
+);
+
+-- The last few minutes' removals, from which replicas learn what to wipe.
+create table if not exists contextd.removals (
+    owner bytea not null,
+    version bigint not null,
+    xid xid8 not null default pg_current_xact_id(),
+    made_at timestamptz not null default clock_timestamp()
+);
+
+create index if not exists removals_xid on contextd.removals (xid);
+
+create table if not exists contextd.leases (
+    owner bytea not null,
+    purpose text not null,
+    replica bigint not null,
+    until timestamptz not null,
+    primary key (owner, purpose)
+);
+
+create table if not exists contextd.replicas (
+    replica bigint primary key,
+    key_id bigint not null, -- the first in its master.key
+    until timestamptz not null
+);
+
+-- A store that has been swapped for another must not pass for an empty memory.
+create or replace function contextd.this_store(wanted bigint) returns contextd.store
+language plpgsql stable as $$
+declare
+    held contextd.store;
+begin
+    select * into held from contextd.store where instance = wanted;
+    if not found then
+        raise 'the database now holds another store: restart the daemon' using errcode = '57000';
+    end if;
+    return held;
+end $$;
+
+-- Every write starts here. Lock (7410, 0) keeps writes apart from a change of the master key.
+create or replace function contextd.begin_write(instance bigint, who bytea) returns contextd.store
+language plpgsql as $$
+begin
+    perform pg_advisory_xact_lock_shared(7410, 0),
+        pg_advisory_xact_lock(hashtextextended(encode(who, 'hex'), 7410)),
+        case when current_setting('synchronous_commit') = 'off'
+            then set_config('synchronous_commit', 'on', true) end;
+    return contextd.this_store(instance);
+end $$;
+
+-- An owner that does not exist is born at 0.
+create or replace function contextd.state(instance bigint, who bytea, out version bigint,
+    out rebuilt_version bigint, out bytes bigint, out due_at bigint, out born bigint,
+    out key_id bigint, out slot bytea)
+language plpgsql stable set enable_seqscan = off set jit = off as $$
+begin
+    select o.version, o.rebuilt_version, o.bytes, o.due_at, o.born, o.key_id, o.slot
+    into version, rebuilt_version, bytes, due_at, born, key_id, slot
+    from contextd.owners o where o.owner = who;
+    if not found then
+        version := (contextd.this_store(instance)).floor_version;
+        rebuilt_version := version;
+    end if;
+end $$;
+
+-- The first row is the state. In the others a, b and `sealed` are a record's shelf, number and bytes.
+create or replace function contextd.read(instance bigint, who bytea, on_shelf bigint,
+    start bigint, most bigint, backwards bigint, since bigint, everything bigint)
+returns table (a bigint, b bigint, c bigint, d bigint, e bigint, key_id bigint, slot bytea,
+    sealed bytea)
+language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+declare
+    none constant bigint := null;
+begin
+    return query select *, null::bytea from contextd.state(instance, who);
+    if everything = 1 then
+        return query select shelf, number, none, none, none, r.key_id, r.slot, r.sealed
+        from contextd.records r where owner = who order by shelf, number;
+    elsif since > 0 then
+        -- The sum keeps the planner from walking the whole owner to save a sort.
+        return query select shelf, number, none, none, none, r.key_id, r.slot, r.sealed
+        from contextd.records r where owner = who and shelf = 0 and version > since
+        order by number + 0;
+    elsif backwards = 1 then
+        return query select shelf, number, none, none, none, r.key_id, r.slot, r.sealed
+        from contextd.records r where owner = who and shelf = on_shelf and number <= start
+        order by number desc limit most;
+    else
+        return query select shelf, number, none, none, none, r.key_id, r.slot, r.sealed
+        from contextd.records r where owner = who and shelf = on_shelf and number >= start
+        order by number limit most;
+    end if;
+end $$;
+
+create or replace function contextd.add_tenant_bytes(who bytea, more bigint) returns void
+language plpgsql as $$
+begin
+    insert into contextd.tenant_bytes as t
+    values (set_byte(substr(who, 1, 17), 16, get_byte(who, 16) & 63), more)
+    on conflict (owner) do update set bytes = t.bytes + more;
+end $$;
+
+-- The kinds of commit and of change are numbered as in store.h. It answers with the state and an
+-- outcome: 0 done, 1 raced, 2 sealed for another owner's slot, 3 wrapped under an old master key,
+-- in which case `key_id` is the new one.
+create or replace function contextd.commit(instance bigint, who bytea, commit_kind bigint,
+    expected bigint, new_version bigint, new_due_at bigint, wrapped_under bigint,
+    sealed_for bigint, new_slot bytea, kinds bigint[], shelves bigint[], numbers bigint[],
+    slots bytea[], sealeds bytea[],
+    out version bigint, out rebuilt_version bigint, out bytes bigint, out due_at bigint,
+    out born bigint, out key_id bigint, out slot bytea, out outcome bigint)
+language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
+declare
+    overhead constant bigint := 40;
+    aside constant boolean := commit_kind = 3;
+    held constant contextd.store := contextd.begin_write(instance, who);
+    change record;
+    first bigint;
+    last bigint;
+    freed bigint;
+    grown bigint := 0;
+begin
+    select o.version, o.rebuilt_version, o.bytes, o.due_at, o.born, o.key_id, o.slot
+    into version, rebuilt_version, bytes, due_at, born, key_id, slot
+    from contextd.owners o where o.owner = who;
+    version := coalesce(version, held.floor_version);
+    if aside and (born is null or rebuilt_version > expected) or not aside and version <> expected
+    then
+        outcome := 1;
+    elsif coalesce(born, 0) <> sealed_for then
+        outcome := 2;
+    elsif held.key_id <> wrapped_under then
+        outcome := 3;
+        key_id := held.key_id;
+    end if;
+    if outcome is not null then
+        return;
+    end if;
+
+    version := case when aside then version else new_version end;
+    due_at := nullif(case when aside then least(due_at, new_due_at) else new_due_at end,
+        9223372036854775807);
+    for change in select * from unnest(kinds, shelves, numbers, slots, sealeds)
+        as c(kind, shelf, number, slot, sealed)
+    loop
+        first := case when change.kind < 2 then change.number else -9223372036854775808 end;
+        last := change.number;
+        if change.kind = 2 then
+            last := nullif(last, first) - 1;
+        elsif change.kind = 3 then
+            select r.number into last from contextd.records r
+            where r.owner = who and r.shelf = change.shelf order by r.number desc
+            offset least((change.number::numeric - first), 1e18) limit 1;
+        end if;
+        with gone as (
+            delete from contextd.records r
+            where r.owner = who and r.shelf = change.shelf and r.number between first and last
+            returning length(r.sealed) - overhead as size)
+        select sum(size) into freed from gone;
+        grown := grown - coalesce(freed, 0);
+        if change.kind = 0 then
+            insert into contextd.records values
+                (change.shelf, change.number, version, wrapped_under, who, change.slot, change.sealed);
+            grown := grown + length(change.sealed) - overhead;
+            continue;
+        end if;
+        if change.shelf = 0 and freed is not null then
+            rebuilt_version := version;
+        end if;
+        if commit_kind = 2 then
+            insert into contextd.journal
+            values (who, version, change.kind, change.shelf, change.number);
+        end if;
+    end loop;
+
+    bytes := greatest(coalesce(bytes, 0) + grown, 0);
+    if born is null then
+        select version, version, wrapped_under, new_slot into born, rebuilt_version, key_id, slot;
+        insert into contextd.owners values (who, version, version, bytes, due_at, born, key_id, slot);
+    else
+        update contextd.owners o
+        set version = commit.version, rebuilt_version = commit.rebuilt_version,
+            bytes = commit.bytes, due_at = commit.due_at,
+            claimed_until = case when o.due_at = commit.due_at then o.claimed_until end
+        where o.owner = who;
+        if commit_kind in (1, 2) or not aside and rebuilt_version = version then
+            insert into contextd.removals values (who, version);
+        end if;
+    end if;
+    if grown <> 0 then
+        perform contextd.add_tenant_bytes(who, grown);
+    end if;
+    outcome := 0;
+end $$;
+
+create or replace function contextd.erase_owner(instance bigint, who bytea, entry_kind bigint)
+returns void language plpgsql set enable_seqscan = off set jit = off as $$
+declare
+    gone contextd.owners;
+begin
+    perform contextd.begin_write(instance, who);
+    delete from contextd.records where owner = who;
+    delete from contextd.leases where owner = who;
+    delete from contextd.owners where owner = who returning * into gone;
+    if found then
+        insert into contextd.journal values (who, gone.version + 1, entry_kind, 0, 0);
+        insert into contextd.removals values (who, gone.version + 1);
+        perform contextd.add_tenant_bytes(who, -gone.bytes);
+        update contextd.store set floor_version = gone.version + 1
+        where floor_version <= gone.version;
+    end if;
+end $$;
+
+-- Each owner goes to one replica, until its due time changes or the claim runs out.
+create or replace function contextd.claim_due(now_us bigint, most bigint) returns setof bytea
+language sql as $$
+    with claimed as (
+        update contextd.owners set claimed_until = now() + '20 s'
+        where owner = any (array(
+            select owner from contextd.owners
+            where due_at <= now_us and (claimed_until is null or claimed_until < now())
+            order by due_at limit most for update skip locked))
+        returning owner, due_at)
+    select owner from claimed order by due_at, owner
+$$;
+
+-- The first row has the snapshot to pass next time. Snapshots, unlike times, miss no slow commit.
+create or replace function contextd.removed_since(seen text)
+returns table (owner bytea, version bigint) language sql stable as $$
+    select convert_to(pg_current_snapshot()::text, 'UTF8'), null
+    union all
+    select owner, version from contextd.removals
+    where xid >= pg_snapshot_xmin(nullif(seen, '')::pg_snapshot)
+        and not pg_visible_in_snapshot(xid, nullif(seen, '')::pg_snapshot)
+$$;
+
+-- Returns a row if the lease is this replica's.
+create or replace function contextd.lease(who bytea, what text, me bigint, span_us bigint)
+returns setof bigint language sql as $$
+    insert into contextd.leases as l values (who, what, me, now() + span_us * interval '1 us')
+    on conflict (owner, purpose) do update set replica = me, until = excluded.until
+    where l.replica = me or l.until < now()
+    returning replica
+$$;
+
+-- Each replica calls it every few seconds. One of them at a time tidies up.
+create or replace function contextd.heartbeat(me bigint, first_key bigint) returns void
+language plpgsql as $$
+begin
+    insert into contextd.replicas values (me, first_key, now() + '15 s')
+    on conflict (replica) do update set key_id = first_key, until = excluded.until;
+    if exists (select from contextd.lease('', 'tidy', me, 15000000)) then
+        delete from contextd.replicas where until < now() - interval '1 min';
+        delete from contextd.leases where until < now() - interval '1 min';
+        delete from contextd.removals where made_at < now() - interval '5 min';
+    end if;
+end $$;
+
+-- Changes the key that new slots are wrapped under, unless a replica lacks it. Returns how many do.
+create or replace function contextd.begin_rotation(instance bigint, new_key bigint,
+    new_blinding bytea) returns bigint
+language plpgsql as $$
+declare
+    lacking bigint;
+begin
+    perform pg_advisory_xact_lock(7410, 0);
+    perform contextd.this_store(instance);
+    select count(*) into lacking from contextd.replicas where key_id <> new_key and until > now();
+    update contextd.store
+    set old_key_ids = array_remove(old_key_ids, new_key) || key_id, key_id = new_key,
+        blinding = new_blinding
+    where key_id <> new_key and lacking = 0;
+    return lacking;
+end $$;
+
+-- An owner's slots that are under another key: its own, with a null shelf, and then its records'.
+create or replace function contextd.stale_slots(who bytea, new_key bigint)
+returns table (shelf bigint, number bigint, key_id bigint, slot bytea) language sql stable as $$
+    select null::bigint, null::bigint, key_id, slot from contextd.owners
+    where owner = who and key_id <> new_key
+    union all
+    select shelf, number, key_id, slot from contextd.records where owner = who and key_id <> new_key
+$$;
+
+-- A row that has been written since it was read is under the new key already, and is left alone.
+create or replace function contextd.rewrap(instance bigint, who bytea, new_key bigint,
+    own_slot bytea, shelves bigint[], numbers bigint[], slots bytea[]) returns void
+language plpgsql set enable_seqscan = off set jit = off as $$
+begin
+    if (contextd.begin_write(instance, who)).key_id <> new_key then
+        raise 'another rotation has begun' using errcode = '57000';
+    end if;
+    update contextd.owners set slot = own_slot, key_id = new_key
+    where owner = who and key_id <> new_key and own_slot <> '';
+    update contextd.records r set slot = c.slot, key_id = new_key
+    from unnest(shelves, numbers, slots) as c(shelf, number, slot)
+    where r.owner = who and r.shelf = c.shelf and r.number = c.number and r.key_id <> new_key;
+end $$;
+
+create or replace function contextd.finish_copy(new_role bigint, floor bigint, owners bytea[],
+    versions bigint[], kinds bigint[], shelves bigint[], numbers bigint[]) returns void
+language sql as $$
+    insert into contextd.journal select * from unnest(owners, versions, kinds, shelves, numbers);
+    update contextd.store set role = new_role, floor_version = floor;
+$$;

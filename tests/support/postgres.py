@@ -1,0 +1,99 @@
+"""A real PostgreSQL server, and PgBouncer, on Unix sockets in a folder of their own."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any, Self
+
+from tests.support.daemon import PATIENCE_SECONDS, wait_until
+
+SERVER_PORT, POOLER_PORT = 5432, 6432  # they only name the sockets
+
+
+def program(name: str) -> Path:
+    versions = Path("/usr/lib/postgresql").glob("*/bin")
+    return max(versions, key=lambda folder: int(folder.parent.name)) / name
+
+
+class Postgres:
+    """`with Postgres() as server` runs it. Only a `durable` one waits for the disk."""
+
+    def __init__(self, *, durable: bool = False) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="contextd-postgres-"))
+        self.data = self.folder / "data"
+        self.settings = [f"fsync={durable}", "listen_addresses=", "max_connections=200"]
+        self._names = (f"store_{number}" for number in itertools.count())
+        self._pooler: subprocess.Popen[bytes] | None = None
+        # Neither program runs as root.
+        self._as_user: dict[str, Any] = {"cwd": self.folder}
+        if os.geteuid() == 0:
+            self._as_user |= {"user": "nobody", "group": "nogroup", "extra_groups": []}
+            shutil.chown(self.folder, "nobody")
+
+    def __enter__(self) -> Self:
+        options = ["--no-sync", "--auth=trust", "--username=contextd", "--no-locale", "-EUTF8"]
+        command: list[str | Path] = [program("initdb"), *options, self.data]
+        subprocess.run(command, check=True, capture_output=True, **self._as_user)
+        self.start()
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        if self._pooler:
+            self._pooler.kill()
+            self._pooler.wait()
+        self.crash()
+        shutil.rmtree(self.folder)
+
+    def _spawn(self, port: int, *command: str | Path) -> subprocess.Popen[bytes]:
+        with (self.folder / "log").open("ab") as log:
+            process = subprocess.Popen(command, stdout=log, stderr=log, **self._as_user)
+        probe: list[str | Path] = [program("pg_isready"), "-qd", self.url("postgres", port)]
+        wait_until(lambda: process.poll() is not None or not subprocess.run(probe).returncode)
+        assert process.poll() is None, (self.folder / "log").read_text()
+        return process
+
+    def start(self) -> None:
+        settings = [f"--{setting}" for setting in self.settings]
+        places: list[str | Path] = ["-D", self.data, "-k", self.folder, "-p", str(SERVER_PORT)]
+        self.process = self._spawn(SERVER_PORT, program("postgres"), *places, *settings)
+
+    def crash(self) -> None:
+        """Stops it at once, so that the next start replays the write-ahead log."""
+        self.process.send_signal(signal.SIGQUIT)
+        self.process.wait(PATIENCE_SECONDS)
+
+    def url(self, database: str, port: int = SERVER_PORT) -> str:
+        return f"postgresql://contextd@/{database}?host={self.folder}&port={port}"
+
+    def new_database(self) -> str:
+        name = next(self._names)
+        query(self.url("postgres"), f"create database {name}")
+        return self.url(name)
+
+    def pooled(self, url: str) -> str:
+        """The same database through PgBouncer, in transaction mode over three connections."""
+        if not self._pooler:
+            (self.folder / "pooler.ini").write_text(
+                f"[databases]\n* = host={self.folder} port={SERVER_PORT} user=contextd\n"
+                f"[pgbouncer]\nunix_socket_dir = {self.folder}\nlisten_port = {POOLER_PORT}\n"
+                "auth_type = any\npool_mode = transaction\ndefault_pool_size = 3\n"
+                "server_round_robin = 1\nserver_login_retry = 0.2\nmax_client_conn = 500\n"
+            )
+            (self.folder / "pooler.ini").chmod(0o644)
+            self._pooler = self._spawn(POOLER_PORT, "/usr/sbin/pgbouncer", "pooler.ini")
+        return url.replace(f"port={SERVER_PORT}", f"port={POOLER_PORT}")
+
+
+def query(url: str, *statements: str) -> str:
+    """What psql prints, without headings."""
+    command: list[str | Path] = [program("psql"), "-XqAt", "-vON_ERROR_STOP=1", url]
+    command += [f"--command={statement}" for statement in statements]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
