@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+extern const struct route admin_routes[];
 extern const struct route context_routes[];
 extern const struct route erasure_routes[];
 extern const struct route fact_routes[];
@@ -16,6 +17,7 @@ extern const struct route transfer_routes[];
 
 /* clang-format off */
 static const struct route *const tables[] = {
+    admin_routes,
     context_routes,
     erasure_routes,
     fact_routes,

@@ -13,6 +13,13 @@ static FALLIBLE read_address(struct ini *ini, str text, void *out)
     return read_text(ini, text, out);
 }
 
+static FALLIBLE read_database_url(struct ini *ini, str text, void *out)
+{
+    if (!store_options_at(text.ptr, NULL).url)
+        return FAIL(E_INVALID, "write it as postgresql://USER@HOST/DATABASE");
+    return read_text(ini, text, out);
+}
+
 #define ROW(key, read, member, ...) SETTING(key, read, struct config, member, __VA_ARGS__)
 
 static const struct setting server_rows[] = {
@@ -36,6 +43,8 @@ static const struct setting server_rows[] = {
 static const struct setting store_rows[] = {
     ROW("data_dir", read_path, store.data_dir, NULL),
     ROW("secrets_dir", read_path, store.secrets_dir, NULL),
+    ROW("url", read_database_url, store.url, NULL, SETTING_SECRET),
+    ROW("connections", read_positive, store.connections, "8"),
     { 0 },
 };
 
@@ -65,9 +74,12 @@ static FALLIBLE read_store(struct config *config, const struct config_options *o
 {
     struct ini *ini = &config->ini;
     struct ini_section *section;
+    struct store_options named = store_options_at(options->data_dir, NULL);
 
     TRY(ini_section(ini, STR("store"), &section));
-    TRY(supply_folder(ini, section, "data_dir", options->data_dir, usual->data_dir));
+    /* --data names the store, whichever kind the file has. */
+    TRY(ini_supply(ini, section, "url", named.data_dir ? "" : named.url, true));
+    TRY(supply_folder(ini, section, "data_dir", named.data_dir, usual->data_dir));
     TRY(supply_folder(ini, section, "secrets_dir", options->secrets_dir, usual->secrets_dir));
     TRY(ini_apply(ini, section, NULL, store_rows, config));
     if (!config->store.secrets_dir)

@@ -23,6 +23,13 @@ static const struct command commands[] = {
       "Issue a token for the role agent, privacy or admin", command_token_create },
     { "token list", "", "List the issued tokens", command_token_list },
     { "token revoke", "ID", "Revoke a token", command_token_revoke },
+    { "backup", "FOLDER", "Copy the store, running or not, into a new folder", command_backup },
+    { "restore", "FOLDER [--journal FILE|URL] [--no-journal]",
+      "Make a store from a backup, without what was erased since", command_restore },
+    { "verify", "[FOLDER]", "Open every record of the store, or of a backup", command_verify },
+    { "key rotate", "", "Move the running store to a new master key", command_key_rotate },
+    { "migrate", "FROM TO", "Copy a stopped store between a folder and a PostgreSQL URL",
+      command_migrate },
 };
 
 static void print_help(FILE *out)

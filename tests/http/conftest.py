@@ -1,11 +1,37 @@
 import itertools
+import os
 from contextlib import ExitStack
 
 import pytest
 
 from tests.support.daemon import Daemon
+from tests.support.postgres import Postgres
+
+ON_POSTGRES = os.environ.get("CONTEXTD_TEST_STORE") == "postgres"
 
 _tenant_numbers = itertools.count()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "data_folder: is about the files of the LMDB store")
+
+
+def pytest_runtest_setup(item):
+    if ON_POSTGRES and item.get_closest_marker("data_folder"):
+        pytest.skip("a store in PostgreSQL has no data folder")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _choose_store(request):
+    """With CONTEXTD_TEST_STORE=postgres, every daemon gets a database of its own."""
+    if ON_POSTGRES:
+        Daemon.new_database = request.getfixturevalue("postgres").new_database
 
 
 @pytest.fixture

@@ -3,6 +3,8 @@
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.daemon import BINARY, Daemon
 
 TOOL = BINARY.parent / "tests/tools/carve"
@@ -20,4 +22,6 @@ def carve_folder(data: Path, secrets: Path) -> bytes:
 
 def carve(daemon: Daemon) -> bytes:
     """Use as `assert b"canary" not in carve(daemon)`. The daemon may be running."""
+    if daemon.database:
+        pytest.skip("a store in PostgreSQL has no data folder")
     return carve_folder(daemon.data, daemon.secrets)

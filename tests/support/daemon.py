@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 from urllib.parse import quote
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -140,8 +140,11 @@ class Daemon(Client):
     """A daemon, and a client of it with the admin token. `with Daemon(folder) as d` runs it.
 
     `files` are written beside the config. `secrets` shares another daemon's key and token.
-    `wrapper` is a command, such as valgrind, to run it under.
+    `wrapper` is a command, such as valgrind, to run it under. `database` is the URL of a store to
+    use instead of the data folder; by default it comes from `new_database`, where that is set.
     """
+
+    new_database: ClassVar[Callable[[], str] | None] = None
 
     def __init__(
         self,
@@ -155,10 +158,12 @@ class Daemon(Client):
         models: Path = MODELS,
         env: Mapping[str, str] | None = None,
         wrapper: Iterable[str] = (),
+        database: str | None = None,
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.data = folder / "data"
+        self.database = database or (Daemon.new_database() if Daemon.new_database else None)
         self.secrets = secrets or folder / "secrets"
         self.models = models
         self.config = folder / "contextd.conf"
@@ -190,7 +195,14 @@ class Daemon(Client):
     def options(self) -> list[str | Path]:
         """What names this daemon to a command."""
         return [
-            *("--config", self.config, "--listen", self.listen, "--data", self.data),
+            *(
+                "--config",
+                self.config,
+                "--listen",
+                self.listen,
+                "--data",
+                self.database or self.data,
+            ),
             *("--secrets", self.secrets, "--models", self.models),
         ]
 

@@ -11,3 +11,12 @@ $(BUILD)/tests/tools/disk_faults.so: tests/tools/disk_faults.c
 	@$(CC) -D_GNU_SOURCE $(STRICT) -O2 -shared -fPIC -o $@ $<
 
 http: $(TEST_TOOLS)
+
+# make test-postgres    the HTTP tests with every daemon on PostgreSQL
+.PHONY: test-postgres
+
+http: $(BUILD)/tests/unit/test_store
+
+test-postgres: test-setup
+	@$(SUBMAKE) all models
+	@CONTEXTD_TEST_STORE=postgres $(SUBMAKE) http
