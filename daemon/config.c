@@ -77,8 +77,7 @@ static FALLIBLE read_store(struct config *config, const struct config_options *o
     struct store_options named = store_options_at(options->data_dir, NULL);
 
     TRY(ini_section(ini, STR("store"), &section));
-    /* --data names the store, whichever kind the file has. */
-    TRY(ini_supply(ini, section, "url", named.data_dir ? "" : named.url, true));
+    TRY(ini_supply(ini, section, "url", named.url, true));
     TRY(supply_folder(ini, section, "data_dir", named.data_dir, usual->data_dir));
     TRY(supply_folder(ini, section, "secrets_dir", options->secrets_dir, usual->secrets_dir));
     TRY(ini_apply(ini, section, NULL, store_rows, config));

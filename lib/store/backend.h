@@ -93,7 +93,7 @@ struct record_ops {
     void (*close)(struct backend *);
     /* Only a shared backend has these. */
     err (*removals)(struct backend *, removal_visitor, void *context);
-    err (*lease)(struct backend *, struct owner, const char *purpose, duration span, bool *held);
+    err (*lease)(struct backend *, const char *purpose, duration span, bool *held);
 };
 
 struct slot_ops {

@@ -80,8 +80,7 @@ FALLIBLE postgres_journal(struct backend *backend, struct arena *arena, struct e
 FALLIBLE postgres_finish(struct backend *backend, struct erasures journal, uint64_t floor,
                          enum store_role role);
 FALLIBLE postgres_removals(struct backend *backend, removal_visitor visit, void *context);
-FALLIBLE postgres_lease(struct backend *backend, struct owner owner, const char *purpose,
-                        duration span, bool *held);
+FALLIBLE postgres_lease(struct backend *backend, const char *purpose, duration span, bool *held);
 
 /* postgres_slots.c */
 

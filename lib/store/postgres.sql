@@ -74,11 +74,9 @@ create table if not exists contextd.removals (
 create index if not exists removals_xid on contextd.removals (xid);
 
 create table if not exists contextd.leases (
-    owner bytea not null,
-    purpose text not null,
+    purpose text primary key,
     replica bigint not null,
-    until timestamptz not null,
-    primary key (owner, purpose)
+    until timestamptz not null
 );
 
 create table if not exists contextd.replicas (
@@ -265,7 +263,6 @@ declare
 begin
     perform contextd.begin_write(instance, who);
     delete from contextd.records where owner = who;
-    delete from contextd.leases where owner = who;
     delete from contextd.owners where owner = who returning * into gone;
     if found then
         insert into contextd.journal values (who, gone.version + 1, entry_kind, 0, 0);
@@ -300,10 +297,10 @@ returns table (owner bytea, version bigint) language sql stable as $$
 $$;
 
 -- Returns a row if the lease is this replica's.
-create or replace function contextd.lease(who bytea, what text, me bigint, span_us bigint)
+create or replace function contextd.lease(what text, me bigint, span_us bigint)
 returns setof bigint language sql as $$
-    insert into contextd.leases as l values (who, what, me, now() + span_us * interval '1 us')
-    on conflict (owner, purpose) do update set replica = me, until = excluded.until
+    insert into contextd.leases as l values (what, me, now() + span_us * interval '1 us')
+    on conflict (purpose) do update set replica = me, until = excluded.until
     where l.replica = me or l.until < now()
     returning replica
 $$;
@@ -314,9 +311,8 @@ language plpgsql as $$
 begin
     insert into contextd.replicas values (me, first_key, now() + '15 s')
     on conflict (replica) do update set key_id = first_key, until = excluded.until;
-    if exists (select from contextd.lease('', 'tidy', me, 15000000)) then
+    if exists (select from contextd.lease('tidy', me, 15000000)) then
         delete from contextd.replicas where until < now() - interval '1 min';
-        delete from contextd.leases where until < now() - interval '1 min';
         delete from contextd.removals where made_at < now() - interval '5 min';
     end if;
 end $$;

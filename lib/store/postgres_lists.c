@@ -163,14 +163,12 @@ err postgres_removals(struct backend *backend, removal_visitor visit, void *cont
     return result;
 }
 
-err postgres_lease(struct backend *backend, struct owner owner, const char *purpose, duration span,
-                   bool *held)
+err postgres_lease(struct backend *backend, const char *purpose, duration span, bool *held)
 {
     struct postgres *postgres = postgres_of(backend);
-    struct statement statement = { .text = "select contextd.lease($1, $2, $3, $4)" };
+    struct statement statement = { .text = "select contextd.lease($1, $2, $3)" };
     uint64_t holder;
 
-    sql_bytes(&statement, &owner, sizeof owner);
     sql_bytes(&statement, purpose, strlen(purpose));
     sql_number(&statement, postgres->replica);
     sql_number(&statement, (uint64_t)span);

@@ -228,11 +228,10 @@ err store_removals(struct store *store, removal_visitor visit, void *context)
                : OK;
 }
 
-err store_lease(struct store *store, struct owner owner, const char *purpose, duration span,
-                bool *held)
+err store_lease(struct store *store, const char *purpose, duration span, bool *held)
 {
     *held = !store->backend->shared;
-    return *held ? OK : store->backend->records->lease(store->backend, owner, purpose, span, held);
+    return *held ? OK : store->backend->records->lease(store->backend, purpose, span, held);
 }
 
 err store_ready(struct store *store)

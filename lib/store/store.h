@@ -148,11 +148,9 @@ FALLIBLE store_removals(struct store *store, removal_visitor visit, void *contex
 
 #define REMOVALS_KEPT (5 * MINUTE)
 
-/* Takes or renews, for `span`, this process's sole right to do `purpose` for `owner`, unless
- * another process has it. A span of 0 gives it up. In a store that is not shared it is always held.
- */
-FALLIBLE store_lease(struct store *store, struct owner owner, const char *purpose, duration span,
-                     bool *held);
+/* Takes or renews, for `span`, this process's sole right to do `purpose`, unless another process
+ * has it. In a store that is not shared it is always held. */
+FALLIBLE store_lease(struct store *store, const char *purpose, duration span, bool *held);
 
 /* Whether it can be reached now. */
 FALLIBLE store_ready(struct store *store);
