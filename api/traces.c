@@ -37,6 +37,6 @@ static FALLIBLE explain(struct request *req)
 const struct route trace_routes[] = {
     { "GET", THREAD_PATH "/traces" PAGED, MAY_AGENT | MAY_PRIVACY, list_traces },
     { "GET", THREAD_PATH "/traces/{id}", MAY_AGENT | MAY_PRIVACY, get_trace },
-    { "POST", THREAD_PATH "/explain", MAY_AGENT | MAY_PRIVACY, explain },
+    { "POST", THREAD_PATH "/explain", MAY_AGENT, explain },
     { 0 },
 };

@@ -187,6 +187,6 @@ static FALLIBLE post_import(struct request *req)
 
 const struct route transfer_routes[] = {
     { "GET", USER_PATH "/export", MAY_PRIVACY, get_export },
-    { "POST", USER_PATH "/import", MAY_AGENT | LARGE_BODY, post_import },
+    { "POST", USER_PATH "/import", ADMIN_ONLY | LARGE_BODY, post_import },
     { 0 },
 };

@@ -1,0 +1,159 @@
+"""What erasure reaches, as a caller sees it, and its receipts."""
+
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from tests.support.talk import Talk, assistant, prompt_of, small_talk, user
+
+CANARY = "ZEBRA-90417"
+
+
+@pytest.fixture
+def talk(shared_daemon, tenant):
+    return Talk(shared_daemon, tenant)
+
+
+def spread(talk):
+    """Gets one message into two summaries, a fact, and the stored tail of another thread."""
+    talk.append(user(f"My locker code is {CANARY}.", id="secret"), assistant("Noted."))
+    for _ in range(2):
+        talk.context(*small_talk(20), user("Go on"), budget=900)
+    source = {"thread": "main", "message": "secret"}
+    talk.remember(f"Locker: {CANARY}", sources=[source], pinned=True)
+    assert CANARY in talk.summary()
+    assert talk.in_thread("other").ask("What is my locker code?").count(CANARY) == 2
+
+
+ERASURES = {
+    "message": lambda t, query: t.client.delete(f"{t.path}/messages/secret?{query}"),
+    "thread": lambda t, query: t.client.delete(f"{t.path}?{query}"),
+    "containing": lambda t, q: t.client.post(f"{t.user}/erase?{q}", {"containing": "zebra-904"}),
+    "user": lambda t, query: t.client.delete(f"{t.user}?confirm=ada&{query}"),
+    "tenant": lambda t, q: t.client.delete(f"/v1/tenants/{t.tenant}?confirm={t.tenant}&{q}"),
+}
+
+
+@pytest.mark.parametrize("kind", ERASURES)
+def test_an_erasure_reaches_all_that_was_derived_and_a_dry_run_nothing(talk, kind):
+    spread(talk)
+    held = talk.export().splitlines()[1:]
+    dry = ERASURES[kind](talk, "dry_run=true").ok()
+    assert "id" not in dry
+    assert talk.export().splitlines()[1:] == held
+
+    receipt = ERASURES[kind](talk, "reference=DSR-7").ok()
+    assert (receipt["counts"], receipt["counts"]["facts"]) == (dry["counts"], 1)
+    assert (receipt["kind"], receipt["found"], receipt["reference"]) == (kind, True, "DSR-7")
+    assert talk.client.get(f"/v1/erasures/{receipt['id']}").ok() == receipt
+    assert not re.search(f"ada|main|{talk.tenant}|{CANARY}", json.dumps(receipt))
+
+    assert CANARY.encode() not in talk.client.get(f"{talk.user}/export").body
+    assert CANARY not in prompt_of(talk.in_thread("other").context(dry_run=True))
+    assert CANARY not in talk.ask("What is my locker code?", budget=900)
+    assert CANARY not in json.dumps(talk.recall(CANARY))
+
+
+def copies_in_memory(daemon, text):
+    process = Path(f"/proc/{daemon.process.pid}")
+    found = 0
+    with (process / "mem").open("rb", buffering=0) as memory:
+        for line in (process / "maps").read_text().splitlines():
+            start, end = (int(edge, 16) for edge in line.split()[0].split("-"))
+            if line.split()[1].startswith("rw") and end - start < 1 << 28:
+                memory.seek(start)
+                found += memory.read(end - start).lower().count(text.lower().encode())
+    return found
+
+
+@pytest.mark.parametrize("kind", ERASURES)
+def test_an_erasure_wipes_the_daemons_own_memory(daemon, kind):
+    talk = Talk(daemon)
+    spread(talk)
+    try:
+        assert copies_in_memory(daemon, CANARY)
+    except PermissionError:
+        pytest.skip("the daemon lets only root read its memory")
+    ERASURES[kind](talk, "reference=x").ok()
+    daemon.get("/healthz").ok()
+    assert copies_in_memory(daemon, CANARY) == 0
+
+
+def test_containing_reaches_documents_sections_queries_and_trace_names(talk):
+    talk.context(user("one"), documents=[{"id": CANARY, "text": "a manual"}])
+    talk.in_thread("b").context(user("two"), sections=[{"name": "s", "text": f"see {CANARY}"}])
+    talk.in_thread("c").context(user("three"), query=CANARY)
+    receipt = talk.client.post(f"{talk.user}/erase", {"containing": CANARY}).ok()
+    assert (receipt["found"], receipt["counts"]["messages"]) == (True, 0)
+    assert CANARY.encode() not in talk.export()
+    assert len(talk.context()["request"]["messages"]) == 1
+
+
+def test_containing_folds_case_and_sees_through_escapes_but_not_into_json_names(talk):
+    arguments = json.dumps({"street": "Große\nStraße"})
+    call = {"id": "c", "type": "function", "function": {"name": "ship", "arguments": arguments}}
+    talk.append(user("Send it to GROSSE  STRASSE"), {"role": "assistant", "tool_calls": [call]})
+    talk.append(user("Thanks", id="kept"))
+    talk.remember("Moved house", metadata={"to": "große straße"})
+    assert not talk.client.post(f"{talk.user}/erase", {"containing": "content"}).ok()["found"]
+    counts = talk.client.post(f"{talk.user}/erase", {"containing": "Große Straße"}).ok()["counts"]
+    assert (counts["messages"], counts["facts"]) == (2, 1)
+    assert [message["id"] for message in talk.messages()] == ["kept"]
+
+
+@pytest.mark.parametrize("body", [{}, {"containing": ""}, {"containing": " \n\u00a0"}])
+def test_blank_text_erases_nothing(talk, body):
+    talk.append(user("hello there"))
+    assert talk.client.post(f"{talk.user}/erase", body).problem(400)["field"] == "containing"
+    assert len(talk.messages()) == 1
+
+
+def test_an_unset_variable_never_widens_a_delete(talk):
+    talk.append(user("hello"))
+    tenant = f"/v1/tenants/{talk.tenant}"
+    for path in (talk.user, f"{talk.user}?confirm=", f"{talk.user}?confirm=bob", tenant):
+        assert talk.client.delete(path).problem(400)["field"] == "confirm"
+    for path in (f"{tenant}/users/?confirm=", f"{talk.path}/messages/", f"{talk.user}/threads/"):
+        talk.client.delete(path).problem(404)
+    assert len(talk.messages()) == 1
+
+
+def test_an_unknown_user_gets_a_receipt_and_an_unknown_item_a_404(talk):
+    receipt = talk.client.delete(f"{talk.user}?confirm=ada").ok()
+    assert (receipt["found"], set(receipt["counts"].values())) == (False, {0})
+    for path in (talk.path, f"{talk.path}/messages/x", f"{talk.user}/facts/x"):
+        talk.client.delete(path).problem(404)
+    talk.client.get("/v1/erasures/nothing").problem(404)
+
+
+def test_a_tenants_officer_sees_only_that_tenants_receipts(daemon):
+    ids = {
+        tenant: [daemon.delete(f"/v1/tenants/{tenant}/users/u?confirm=u").ok()["id"] for _ in "123"]
+        for tenant in ("a", "b")
+    }
+    daemon.restart()
+    issued = daemon.post("/v1/tokens", {"role": "privacy", "tenant": "a"}).ok()
+    officer = daemon.client(issued["token"])
+    assert [receipt["id"] for receipt in officer.items("/v1/erasures?limit=2")] == ids["a"]
+    officer.get(f"/v1/erasures/{ids['b'][0]}").problem(404)
+    assert len(daemon.items("/v1/erasures?limit=4")) == 6
+
+
+def test_a_fact_cannot_be_drawn_from_an_erased_message(talk):
+    talk.append(user("secret", id="m"), user("other"))
+    talk.client.delete(f"{talk.path}/messages/m").ok()
+    late = {"text": "secret", "sources": [{"thread": "main", "message": "m"}]}
+    assert talk.client.post(f"{talk.user}/facts", late).problem(400)["field"] == "sources[0]"
+
+
+def test_calls_in_flight_bring_nothing_back(talk):
+    spread(talk)
+    with ThreadPoolExecutor(5) as pool:
+        calls = [pool.submit(talk.in_thread(f"t{n % 4}").ask, "My locker code?") for n in range(40)]
+        calls[10].result()
+        talk.client.delete(f"{talk.path}/messages/secret").ok()
+        assert all(call.result() for call in calls)
+    assert CANARY.encode() not in talk.export()

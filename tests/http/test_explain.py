@@ -1,0 +1,137 @@
+"""Stored traces, and each verdict of explain."""
+
+import json
+
+import pytest
+
+from tests.support.talk import Talk, assistant, prompt_of, small_talk, user
+
+TRACEPARENT = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
+
+
+@pytest.fixture
+def talk(shared_daemon, tenant):
+    return Talk(shared_daemon, tenant)
+
+
+def verdict(talk, text, **fields):
+    answer = talk.explain(text, **fields)
+    assert answer["explanation"]
+    return answer["verdict"], answer["part"]
+
+
+def test_a_trace_is_stored_with_its_traceparent_and_the_usage_reported_later(daemon):
+    talk = Talk(daemon)
+    body = {"append": [user("a secret question", id="q")]}
+    sent = daemon.post(f"{talk.path}/context", body, headers={"traceparent": TRACEPARENT}).ok()
+    daemon.restart()
+    usage = {"prompt_tokens": 11, "prompt_tokens_details": {"cached_tokens": 4}}
+    second = talk.context(assistant("yes"), user("and?"), usage=usage)["trace"]["id"]
+    talk.append(assistant("no"), usage={"input_tokens": 20, "cache_read_input_tokens": 5})
+
+    stored = daemon.get(f"{talk.path}/traces/{sent['trace']['id']}").ok()
+    assert stored.items() >= sent["trace"].items()
+    assert (stored["traceparent"], stored["question"]) == (TRACEPARENT, "q")
+    assert (stored["usage"]["input_tokens"], stored["usage"]["cache_read_tokens"]) == (11, 4)
+    latest, first = daemon.items(f"{talk.path}/traces?limit=1")
+    assert (latest["id"], latest["usage"]["input_tokens"], first) == (second, 25, stored)
+    assert "secret" not in json.dumps(stored)
+    daemon.get(f"{talk.in_thread('other').path}/traces/{second}").problem(404)
+
+
+def test_included_says_in_which_part(talk):
+    talk.remember("Keeps bees in the garden")
+    talk.append({"role": "system", "content": "Be brief."})
+    talk.append(user("My order is ORD-4471."), assistant("Noted."), *small_talk(30))
+    talk.append(user("It is raining"), assistant("Take a coat"))
+    talk.context(user("How are my bees?"), budget=900)
+    parts = {"be brief": "head", "ord-4471": "summary", "raining": "history"}
+    for text, part in {**parts, "the garden": "tail", "how are my": "task"}.items():
+        assert verdict(talk, text) == ("included", part)
+
+
+def test_truncated(talk):
+    call = {"id": "c", "type": "function", "function": {"name": "read", "arguments": "{}"}}
+    result = {"role": "tool", "tool_call_id": "c", "content": "a " * 3000 + "needle " + "b " * 3000}
+    context = talk.context(
+        user("Read it"), {"role": "assistant", "tool_calls": [call]}, result, budget=1000
+    )
+    assert "needle" not in prompt_of(context)
+    assert verdict(talk, "needle") == ("truncated", "task")
+    assert talk.explain("needle")["setting"] == "tool_result_tokens"
+
+
+def test_dropped_by_the_budget(talk):
+    for number in range(12):
+        talk.remember(f"Parcel PX-{number}55 is late because of the weather on the coast road")
+    section = {"name": "manual", "text": "Chapter nine. " * 400}
+    context = talk.context(user("Which parcel is late?"), sections=[section], budget=600)
+    left_out = next(e for e in context["trace"]["dropped"] if e["kind"] == "fact")
+    text = talk.client.get(f"{talk.user}/facts/{left_out['name']}").ok()["text"]
+    answer = talk.explain(text)
+    assert (answer["verdict"], answer["score"]) == ("dropped", left_out["score"])
+    assert (answer["setting"], answer["recomputed"]) == ("recall_tokens", False)
+    assert verdict(talk, "chapter nine") == verdict(talk, "manual") == ("dropped", None)
+
+
+def test_lost_in_summary_is_true_of_each_turn_as_it_was(talk):
+    early = talk.context(
+        user("hi"), assistant("Well. It is a rather mauve sort of day."), user("so")
+    )
+    for number in range(30):
+        talk.append(assistant(f"Booked BK-{number}41 for you."), *small_talk(3))
+        late = talk.context(user("Any trains?"), budget=700)
+    assert "mauve" not in prompt_of(late)
+    answer = talk.explain("mauve")
+    assert (answer["verdict"], answer["score"], answer["recomputed"]) == (
+        "lost_in_summary",
+        0,
+        True,
+    )
+    assert "cutoff" in answer
+    assert verdict(talk, "mauve", trace=early["trace"]["id"]) == ("included", "history")
+    assert verdict(talk, "BK-2941", trace=early["trace"]["id"]) == ("not_stored", None)
+
+
+def test_included_agrees_with_every_past_prompt_across_compactions_and_an_erasure(talk):
+    contexts = []
+    for number in range(40):
+        contexts.append(
+            talk.context(user(f"Book room RM-{number}41x", id=f"q{number}"), budget=500)
+        )
+        talk.append(assistant("That is done."), *small_talk(1))
+    talk.client.delete(f"{talk.path}/messages/q1").ok()
+    for context in contexts[::3]:
+        for code in (f"RM-{number}41x" for number in range(0, 40, 4)):
+            said = talk.explain(code, trace=context["trace"]["id"])["verdict"]
+            assert (said == "included") == (code in prompt_of(context)), (code, said)
+        assert verdict(talk, "RM-141x", trace=context["trace"]["id"]) == ("not_stored", None)
+
+
+def test_not_recalled(talk):
+    talk.remember("Plays the oboe")
+    talk.remember("Owns a canoe", thread="other")
+    talk.in_thread("other").append(user("My cat is called Miso"))
+    talk.context(user("What is the train fare?"))
+    for text in ("oboe", "miso"):
+        answer = talk.explain(text)
+        assert (answer["verdict"], answer["recomputed"]) == ("not_recalled", True)
+        assert answer["score"] <= answer["cutoff"]
+    assert "another thread" in talk.explain("canoe")["explanation"]
+
+
+def test_redacted_once_it_has_left_the_buffer(talk):
+    card = "4111 1111 1111 1111"
+    talk.context(user(f"My card is {card}"))
+    assert verdict(talk, card) == ("included", "task")
+    talk.context(assistant("Thanks"), *small_talk(30), user("Which card?"), budget=700)
+    assert verdict(talk, card) == ("redacted", None)
+
+
+def test_not_stored(talk):
+    talk.client.post(f"{talk.path}/explain", {"text": "x"}).problem(404)
+    talk.context(user("My pin is on the fridge", id="m"), assistant("Oh"), user("So"))
+    assert verdict(talk, "submarine") == ("not_stored", None)
+    talk.client.delete(f"{talk.path}/messages/m").ok()
+    assert verdict(talk, "fridge") == ("not_stored", None)
+    talk.client.post(f"{talk.path}/explain", {"text": " "}).problem(400)
