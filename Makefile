@@ -50,6 +50,7 @@ $(BUILD)/%.o: %.c
 
 # The compiler does not see the files that EMBED reads.
 $(BUILD)/api/service.o: $(BUILD)/openapi.json
+$(BUILD)/api/inspector.o: $(addprefix api/inspector.,html css js)
 $(BUILD)/lib/store/postgres.o: lib/store/postgres.sql
 
 $(BUILD)/openapi.json: api/openapi.yaml

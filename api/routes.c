@@ -8,6 +8,7 @@ extern const struct route erasure_routes[];
 extern const struct route fact_routes[];
 extern const struct route reading_routes[];
 extern const struct route recall_routes[];
+extern const struct route inspector_routes[];
 extern const struct route routing_routes[];
 extern const struct route service_routes[];
 extern const struct route text_routes[];
@@ -23,6 +24,7 @@ static const struct route *const tables[] = {
     fact_routes,
     reading_routes,
     recall_routes,
+    inspector_routes,
     routing_routes,
     service_routes,
     text_routes,

@@ -1,0 +1,225 @@
+"use strict";
+
+const PARTS = ["head", "summary", "history", "tail", "task"];
+const MOST_PREVIEWS = 40;
+const view = { tenant: "", user: "", thread: "", traces: [], selected: -1 };
+
+const byId = (id) => document.getElementById(id);
+const number = (value) => Math.round(value).toLocaleString("en-US");
+const words = (name) => name.replaceAll("_", " ");
+const sum = (list, of) => list.reduce((total, item) => total + of(item), 0);
+
+// Strings become text nodes, so nothing stored is ever read as markup.
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children);
+  return made;
+}
+
+function userPath(tenant = view.tenant, user = view.user) {
+  return `v1/tenants/${encodeURIComponent(tenant)}/users/${encodeURIComponent(user)}`;
+}
+
+function threadPath(thread = view.thread) {
+  return `${userPath()}/threads/${encodeURIComponent(thread)}`;
+}
+
+async function call(path, body) {
+  const reply = await fetch(path, {
+    method: body ? "POST" : "GET",
+    headers: { Authorization: `Bearer ${byId("token").value.trim()}` },
+    body: body && JSON.stringify(body),
+    cache: "no-store",
+  });
+  const answer = await reply.json();
+  if (!reply.ok) throw new Error(`${reply.status}: ${answer.detail}`);
+  return answer;
+}
+
+async function list(path) {
+  const items = [];
+  let cursor = "";
+  do {
+    const page = await call(`${path}?limit=1000${cursor && `&cursor=${cursor}`}`);
+    items.push(...page.items);
+    cursor = page.next_cursor;
+  } while (cursor);
+  return items;
+}
+
+function notify(text, failed = false) {
+  Object.assign(byId("notice"), { textContent: text, hidden: !text, className: failed ? "failed" : "" });
+}
+
+// A token that may not list still opens what is typed, so a refusal here is no error.
+async function suggest(id, path, name) {
+  const page = await call(`${path}?limit=200`).catch(() => ({ items: [] }));
+  byId(id).replaceChildren(...page.items.map((item) => new Option("", item[name])));
+}
+
+// A trace holds references only, so the text beside one is read from memory as it is now.
+async function preview(place, kind, id, thread) {
+  const name = encodeURIComponent(id);
+  const path = kind === "fact"
+    ? `${userPath()}/facts/${name}`
+    : `${threadPath(thread ?? view.thread)}/messages/${name}?length=240`;
+  const held = await call(path).catch(() => null);
+  if (!held?.text) return;
+  place.textContent = held.text;
+  place.title = `${id}: ${held.text}`;
+}
+
+function showFigures() {
+  const traces = view.traces;
+  const sent = sum(traces, (trace) => trace.token_count);
+  const figures = {
+    Calls: number(traces.length),
+    Budget: number(traces.at(-1).budget),
+    "Largest prompt": number(Math.max(...traces.map((trace) => trace.token_count))),
+    "Tokens in a stable prefix": `${number(100 * sum(traces, (trace) => trace.cache.stable_tokens) / sent)}%`,
+    Compactions: number(sum(traces, (trace) => trace.compacted)),
+    "Cache misses": number(sum(traces, (trace) => trace.cache.prefix === "miss")),
+  };
+  byId("figures").replaceChildren(...Object.entries(figures).map(
+    ([name, value]) => element("div", "", element("dt", "", name), element("dd", "", value))));
+}
+
+function callButton(trace, index, scale) {
+  const bar = element("span", "bar");
+  bar.style.height = `${100 * trace.budget / scale}%`;
+  for (const part of PARTS) {
+    const segment = element("i", part);
+    segment.style.height = `${100 * trace.parts[part] / trace.budget}%`;
+    bar.append(segment);
+  }
+  const marks = element("span", "marks");
+  if (trace.compacted) marks.append(element("i", "compaction"));
+  if (trace.cache.prefix === "miss") marks.append(element("i", "miss"));
+
+  const tick = element("span", "tick", index === 0 || index % 5 === 4 ? `${index + 1}` : "");
+  const button = element("button", "call", element("span", "lane", bar), marks, tick);
+  button.title = button.ariaLabel =
+    `Call ${index + 1}: ${number(trace.token_count)} of ${number(trace.budget)} tokens`;
+  button.addEventListener("click", () => select(index));
+  return button;
+}
+
+function showCalls() {
+  const scale = Math.max(...view.traces.map((trace) => trace.budget));
+  byId("axis").replaceChildren(...[1, 0.5, 0].map((share) => element("span", "", number(scale * share))));
+  byId("calls").replaceChildren(...view.traces.map((trace, index) => callButton(trace, index, scale)));
+  byId("calls").scrollLeft = byId("calls").scrollWidth;
+}
+
+function entryRow(entry, index) {
+  const name = element("span", "", entry.name === entry.kind ? "" : entry.name);
+  const reason = entry.reason ? element("span", "quiet", `${words(entry.reason)}: `) : "";
+  if (index < MOST_PREVIEWS && ["fact", "message", "tool_result"].includes(entry.kind)) {
+    preview(name, entry.kind, entry.name, entry.thread);
+  }
+  return element("tr", "",
+    element("td", "", element("span", "kind", words(entry.kind)), reason, name),
+    element("td", "", element("span", "part", element("i", entry.part), entry.part)),
+    element("td", "number", entry.score?.toFixed(2) ?? ""),
+    element("td", "number", number(entry.tokens)));
+}
+
+function showEntries(outcome, entries) {
+  const title = element("th", "", `${outcome[0].toUpperCase()}${outcome.slice(1)} (${entries.length})`);
+  const inOrder = [...entries].sort((a, b) => PARTS.indexOf(a.part) - PARTS.indexOf(b.part));
+  title.colSpan = 4;
+  byId(outcome).replaceChildren(element("tr", "", title), ...inOrder.map(entryRow));
+}
+
+function describe(trace) {
+  const { cache, usage, route } = trace;
+  return [
+    new Date(trace.created_at).toLocaleString(),
+    `profile ${trace.profile}`,
+    cache.prefix === "hit" ? "cache hit" : `cache miss (${words(cache.cause ?? "unknown")})`,
+    `${number(cache.stable_tokens)} tokens stable`,
+    trace.compacted && "compacted",
+    usage && `provider counted ${number(usage.input_tokens)}, ${number(usage.cache_read_tokens)} cached`,
+    route && `intent ${route.intent ?? words(route.reason)}`,
+    trace.traceparent,
+  ].filter(Boolean).join(" · ");
+}
+
+function select(index) {
+  const trace = view.traces[index];
+  const question = element("blockquote");
+
+  view.selected = index;
+  [...byId("calls").children].forEach((button, at) => button.setAttribute("aria-pressed", at === index));
+  byId("call-title").textContent =
+    `Call ${index + 1}: ${number(trace.token_count)} of ${number(trace.budget)} tokens`;
+  byId("call-facts").textContent = describe(trace);
+  byId("question").replaceWith(Object.assign(question, { id: "question" }));
+  if (trace.question) preview(question, "message", trace.question);
+  for (const outcome of ["included", "truncated", "dropped"]) showEntries(outcome, trace[outcome]);
+  byId("answer").replaceChildren();
+  if (byId("text").value.trim()) reporting(explain)();
+}
+
+function findingRow(finding) {
+  const text = element("span", "", finding.id);
+  const about = [finding.kind, finding.thread && `thread ${finding.thread}`, words(finding.verdict), finding.part];
+  if (["fact", "message"].includes(finding.kind)) preview(text, finding.kind, finding.id, finding.thread);
+  return element("li", "", element("span", "quiet", about.filter(Boolean).join(" · ")), text);
+}
+
+async function explain() {
+  const trace = view.traces[view.selected];
+  const answer = await call(`${threadPath()}/explain`, { text: byId("text").value, trace: trace.id });
+  const about = [
+    answer.part && `in the ${answer.part}`,
+    "score" in answer && `score ${answer.score.toFixed(2)}, cut-off ${answer.cutoff.toFixed(2)}`,
+    answer.recomputed && "recomputed",
+  ];
+  if (trace !== view.traces[view.selected]) return;
+  byId("answer").replaceChildren(
+    element("span", `verdict ${answer.verdict}`, words(answer.verdict)),
+    element("span", "quiet", about.filter(Boolean).join(" · ")),
+    element("p", "", answer.explanation),
+    element("ul", "", ...answer.items.map(findingRow)));
+}
+
+async function openThread() {
+  document.querySelector("main").hidden = true;
+  Object.assign(view, { tenant: byId("tenant").value, user: byId("user").value });
+  if (!byId("thread").value) {
+    const newest = (await list(`${userPath()}/threads`)).at(-1);
+    if (!newest) return notify("This user has no threads.");
+    byId("thread").value = newest.thread;
+  }
+  view.thread = byId("thread").value;
+  view.traces = (await list(`${threadPath()}/traces`)).reverse();
+  if (!view.traces.length) return notify("This thread has no traces. Dry runs leave none, and old ones expire.");
+  document.querySelector("main").hidden = false;
+  showFigures();
+  showCalls();
+  select(view.traces.length - 1);
+}
+
+function reporting(action) {
+  return (event) => {
+    event?.preventDefault();
+    notify("");
+    action().catch((error) => notify(error.message, true));
+  };
+}
+
+byId("pick").addEventListener("submit", reporting(openThread));
+byId("ask").addEventListener("submit", reporting(explain));
+byId("user").addEventListener("focus", () => {
+  if (byId("tenant").value) suggest("users", `v1/tenants/${encodeURIComponent(byId("tenant").value)}/users`, "user");
+});
+byId("thread").addEventListener("focus", () => {
+  if (byId("user").value) suggest("threads", `${userPath(byId("tenant").value, byId("user").value)}/threads`, "thread");
+});
+byId("calls").addEventListener("keydown", (event) => {
+  const next = byId("calls").children[view.selected + { ArrowLeft: -1, ArrowRight: 1 }[event.key]];
+  next?.focus();
+  next?.click();
+});
