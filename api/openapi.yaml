@@ -550,6 +550,48 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/Revoked'}}}
         default: {$ref: '#/components/responses/Problem'}
 
+  /v1/admin/backup:
+    post:
+      operationId: backUp
+      summary: Copy the store into a new folder
+      description: The daemon writes the folder, and answers when the copy is durable.
+      tags: [Store]
+      x-roles: [admin]
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/NewBackup'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Census'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/admin/verify:
+    post:
+      operationId: verifyStore
+      summary: Open every record of the store
+      description: Damage is counted in the answer, and is no error.
+      tags: [Store]
+      x-roles: [admin]
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Census'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/admin/rotate-key:
+    post:
+      operationId: rotateKey
+      summary: Wrap every slot under the first key of master.key
+      description: Safe to repeat, and to cut short while master.key holds both keys.
+      tags: [Store]
+      x-roles: [admin]
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Rotated'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
   /v1/assemble:
     post:
       operationId: assemble
@@ -1127,6 +1169,31 @@ components:
         name: {$ref: '#/components/schemas/OptionalName'}
         created_at: {$ref: '#/components/schemas/Time'}
         token: {type: string, description: Only in the answer that issues it.}
+    NewBackup:
+      type: object
+      additionalProperties: false
+      required: [path]
+      properties:
+        path:
+          type: string
+          description: An absolute path outside the data folder, as the daemon sees it.
+    Census:
+      type: object
+      required:
+        [owners, records, bytes, journal_entries, damaged_owners, damaged_records, damaged_spare_keys]
+      properties:
+        owners: {type: integer}
+        records: {type: integer}
+        bytes: {type: integer}
+        journal_entries: {type: integer}
+        damaged_owners: {type: integer}
+        damaged_records: {type: integer}
+        damaged_spare_keys: {type: integer}
+    Rotated:
+      type: object
+      required: [key_id]
+      properties:
+        key_id: {type: string}
     Revoked:
       type: object
       required: [id, revoked]

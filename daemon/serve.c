@@ -53,8 +53,6 @@ static FALLIBLE start(struct daemon *daemon)
     str admin_token;
 
     TRY(config_read_settings(config));
-    if (!config->store.data_dir)
-        return complain("there is no home folder: name the data folder with --data");
     TRY(admin_token_read(config->store.secrets_dir, &scratch, &admin_token));
     TRY(config_need_models(config));
     service->models = config->models;
