@@ -57,6 +57,12 @@ struct unit {
 enum { OMISSIONS_LISTED = 48 };
 
 struct transcript {
+    /* What it was loaded under. All 0 until it is. */
+    struct loading {
+        uint64_t history_from, steps_from, percent, with_kept_tails;
+        struct cuts cuts;
+    } loading;
+
     struct unit *units; /* newest first */
     size_t unit_count, unit_capacity;
     struct slot *slots;

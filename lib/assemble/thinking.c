@@ -1,5 +1,6 @@
 /* Decides which thinking and reasoning can go back to the provider that made it. */
 #include "lib/assemble/layout.h"
+#include "lib/base/table.h"
 
 /* Anthropic signs a block over all that precedes it. One is sound if an earlier request had it, or
  * a later block, under the same prefix; or if it is new, and follows the latest request with
@@ -10,6 +11,7 @@ struct signing_walk {
     uint64_t hash, last_position;
     bool faithful; /* a new block here was made under this prefix */
     bool at_reply; /* the latest request ended here */
+    bool after_answer; /* so a reply here is a second one to the same request */
     struct candidate {
         struct slot *slot;
         uint64_t hash;
@@ -33,7 +35,7 @@ static void pass_unit(struct signing_walk *walk, const struct unit *unit, struct
 {
     if (walk->at_reply)
         walk->faithful = unit->kind == UNIT_STEP;
-    else if (unit->kind == UNIT_ADDED || !units_adjoin(walk->last_position, unit))
+    else if (unit->kind == UNIT_ADDED || !units_adjoin(walk->last_position, unit) || (unit->kind == UNIT_STEP && walk->after_answer))
         walk->faithful = false;
     for (struct slot *slot = slots; slot < slots + unit->slot_count; slot++) {
         walk->hash = slot_chain(walk->hash, slot);
@@ -42,6 +44,7 @@ static void pass_unit(struct signing_walk *walk, const struct unit *unit, struct
         walk->faithful &= !slot_renamed(slot) && !slot->piece->cut;
     }
     walk->faithful &= !unit->altered;
+    walk->after_answer = slots[unit->slot_count - 1].piece->from_assistant;
     walk->at_reply = walk->hash == walk->before->hash;
     walk->last_position = unit->last;
 }
@@ -126,7 +129,7 @@ static bool link_unit(struct slot *all, const struct unit *unit, bool linked)
     struct slot *slots = all + unit->slot_from;
     size_t end = unit->slot_count;
 
-    linked = (linked || slots->piece->kind == PIECE_THINKING) && halves_agree(all, slots, end);
+    linked = linked && halves_agree(all, slots, end);
     while (end && slots[end - 1].piece->kind == PIECE_THINKING)
         slots[--end].stripped = true;
     for (size_t i = 0; i < end; i++) {
@@ -139,19 +142,43 @@ static bool link_unit(struct slot *all, const struct unit *unit, bool linked)
     return linked && end == unit->slot_count;
 }
 
-static void check_links(struct prompt *prompt, struct sequence sequence)
+/* An item that was appended twice may show its id only once. */
+static FALLIBLE note_item_ids(struct table *seen, struct slot *slots, size_t count, bool *repeated)
 {
+    *repeated = false;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t hash = slots[i].piece->item_hash;
+        size_t cursor = 0;
+
+        if (hash && table_find(seen, hash, &cursor))
+            *repeated = true;
+        else if (hash)
+            TRY(table_add(seen, hash, &slots[i]));
+    }
+    return OK;
+}
+
+static FALLIBLE check_links(struct prompt *prompt, struct sequence sequence)
+{
+    __attribute__((cleanup(table_clear))) struct table seen = { 0 };
+    struct slot *all = prompt->transcript.slots;
     uint64_t last_position = prompt->window.head_through;
-    bool linked = true;
+    bool linked = true, repeated;
 
     for (const struct unit *unit = sequence.units; unit < sequence.units + sequence.count; unit++) {
+        struct slot *slots = all + unit->slot_from;
+
         if (unit->kind == UNIT_ADDED)
             continue;
-        linked = unit->kind == UNIT_QUESTION || (linked && units_adjoin(last_position, unit));
-        if (unit->kind == UNIT_STEP || unit->kind == UNIT_REMARK)
-            linked = link_unit(prompt->transcript.slots, unit, linked);
+        linked = unit->kind == UNIT_QUESTION || slots->piece->kind == PIECE_THINKING ||
+                 (linked && units_adjoin(last_position, unit));
         last_position = unit->last;
+        if (unit->kind != UNIT_STEP && unit->kind != UNIT_REMARK)
+            continue;
+        TRY(note_item_ids(&seen, slots, unit->slot_count, &repeated));
+        linked = link_unit(all, unit, linked && !repeated);
     }
+    return OK;
 }
 
 err thinking_check(struct prompt *prompt, struct sequence sequence)
@@ -159,6 +186,6 @@ err thinking_check(struct prompt *prompt, struct sequence sequence)
     enum format format = prompt->input.dialect->format;
 
     if (format == FORMAT_RESPONSES)
-        check_links(prompt, sequence);
+        return check_links(prompt, sequence);
     return format == FORMAT_ANTHROPIC ? check_signatures(prompt, sequence) : OK;
 }

@@ -357,7 +357,12 @@ err transcript_load(struct prompt *prompt)
 {
     struct transcript *t = &prompt->transcript;
     struct walk walk = { .prompt = prompt, .next = prompt->input.message_count };
+    const struct window *window = &prompt->window;
+    struct loading loading = { window->history_from, window->steps_from, prompt->percent,
+                               prompt->with_kept_tails, window->cuts };
 
+    if (!memcmp(&loading, &t->loading, sizeof loading))
+        return OK;
     *t = (struct transcript){ .units = t->units,
                               .unit_capacity = t->unit_capacity,
                               .slots = t->slots,
@@ -367,5 +372,7 @@ err transcript_load(struct prompt *prompt)
 
     err reading = read_buffer(&walk);
     table_clear(&walk.by_id);
+    if (!reading.kind)
+        t->loading = loading;
     return reading;
 }

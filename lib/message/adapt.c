@@ -37,7 +37,7 @@ static bool carries_media(const struct adapter *a, const struct part *part)
         return shape_among(media->type, "image/png image/jpeg image/gif image/webp");
     if (media->data.len)
         return shape_among(media->type, "application/pdf") ||
-               (is_native(a) && format != FORMAT_ANTHROPIC);
+               (media->type.len && is_native(a) && format != FORMAT_ANTHROPIC);
     if (media->url.len)
         return (image || format != FORMAT_OPENAI) &&
                (str_starts_with(media->url, STR("https://")) ||

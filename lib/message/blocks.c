@@ -1,6 +1,7 @@
 /* Reads content blocks. No two providers give one type different meanings, so one table serves. */
 #include "lib/base/fault.h"
 #include "lib/message/shape.h"
+#include "lib/text/ascii.h"
 
 static FALLIBLE read_text(json_t *block, struct arena *arena, struct part *out)
 {
@@ -24,8 +25,55 @@ static void read_url(str url, struct media *out)
     out->data = str_slice(url, (size_t)(at - url.ptr) + separator.len, url.len);
 }
 
-static FALLIBLE need_media(const struct media *media)
+static bool is_base64_digit(char c)
 {
+    return ascii_is_letter(c) || ascii_is_digit(c) || c == '+' || c == '/' || c == '=';
+}
+
+/* Encoders break lines, and providers refuse that. */
+static FALLIBLE tidy_base64(struct arena *arena, str *data)
+{
+    size_t len = 0;
+    char *tidy;
+
+    while (len < data->len && is_base64_digit(data->ptr[len]))
+        len++;
+    if (len == data->len)
+        return OK;
+    NEED(tidy = arena_alloc(arena, data->len, 1));
+    len = 0;
+    for (const char *at = data->ptr; at < data->ptr + data->len; at++) {
+        if (is_base64_digit(*at))
+            tidy[len++] = *at;
+        else if (*at != '\n' && *at != '\r')
+            return FAIL(E_INVALID, "the data of an image or a file must be standard base64");
+    }
+    *data = (str){ tidy, len };
+    return OK;
+}
+
+/* Providers refuse data that is not of its declared type, so the type is read from the data. */
+static str type_of(const struct part *part)
+{
+    static const char *const starts[][2] = { { "iVBORw0KGg", "image/png" },
+                                             { "/9j/", "image/jpeg" },
+                                             { "R0lGOD", "image/gif" },
+                                             { "UklGR", "image/webp" },
+                                             { "JVBER", "application/pdf" } };
+
+    for (size_t i = 0; i < COUNT_OF(starts); i++) {
+        if (str_starts_with(part->media.data, str_from(starts[i][0])))
+            return str_from(starts[i][1]);
+    }
+    return part->kind == PART_IMAGE ? STR("") : part->media.type;
+}
+
+static FALLIBLE check_media(struct arena *arena, struct part *part)
+{
+    struct media *media = &part->media;
+
+    TRY(tidy_base64(arena, &media->data));
+    media->type = type_of(part);
     if (media->data.len || media->url.len || media->file_id.len)
         return OK;
     return FAIL(E_INVALID, "an image or a file needs data, a URL or a file id");
@@ -36,11 +84,10 @@ static FALLIBLE read_openai_image(json_t *block, struct arena *arena, struct par
     const json_t *image = member(block, "image_url");
     bool nested = json_is_object(image);
 
-    (void)arena;
     read_url(nested ? member_str(image, "url") : json_str(image), &out->media);
     out->media.detail = member_str(nested ? image : block, "detail");
     out->media.file_id = member_str(block, "file_id");
-    return need_media(&out->media);
+    return check_media(arena, out);
 }
 
 static FALLIBLE read_openai_file(json_t *block, struct arena *arena, struct part *out)
@@ -48,17 +95,13 @@ static FALLIBLE read_openai_file(json_t *block, struct arena *arena, struct part
     const json_t *file = has_type(block, "file") ? member(block, "file") : block;
     struct media *media = &out->media;
 
-    (void)arena;
     read_url(member_str(file, "file_data"), media);
     media->filename = member_str(file, "filename");
-    if (media->url.len) {
-        /* Bare base64, which says what it is only by its first bytes: "%PDF-". */
-        media->data = media->url;
-        media->type = str_starts_with(media->data, STR("JVBER")) ? STR("application/pdf") : STR("");
-    }
+    if (media->url.len)
+        media->data = media->url; /* bare base64 */
     media->url = member_str(file, "file_url");
     media->file_id = member_str(file, "file_id");
-    return need_media(media);
+    return check_media(arena, out);
 }
 
 static FALLIBLE read_anthropic_media(json_t *block, struct arena *arena, struct part *out)
@@ -74,7 +117,7 @@ static FALLIBLE read_anthropic_media(json_t *block, struct arena *arena, struct 
     out->media.data = member_str(source, "data");
     out->media.url = member_str(source, "url");
     out->media.file_id = member_str(source, "file_id");
-    return fault_in(need_media(&out->media), "source");
+    return fault_in(check_media(arena, out), "source");
 }
 
 static FALLIBLE read_search_result(json_t *block, struct arena *arena, struct part *out)

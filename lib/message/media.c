@@ -25,18 +25,15 @@ struct dimensions {
     uint64_t width, height;
 };
 
-/* Up to `limit` bytes from the start. Bad base64 gives what came before the fault, or nothing. */
+/* Up to `limit` bytes from the start. Bad base64 gives none. */
 static FALLIBLE decode(str base64, size_t limit, struct arena *arena, struct bytes *out)
 {
-    size_t len = MIN(base64.len, limit / 3 * 4), capacity = len / 4 * 3 + 3;
-    const char *end;
+    size_t len = MIN(base64.len / 4, limit / 3) * 4;
 
-    NEED(out->ptr = arena_alloc(arena, capacity, 1));
-    while (len &&
-           sodium_base642bin(out->ptr, capacity, base64.ptr, len, " \r\n", &out->len, &end,
-                             sodium_base64_VARIANT_ORIGINAL_NO_PADDING) &&
-           len + 3 > MIN(base64.len, limit / 3 * 4))
-        len--; /* line breaks can leave the cut inside a group of four */
+    NEED(out->ptr = arena_alloc(arena, len, 1));
+    if (len && sodium_base642bin(out->ptr, len, base64.ptr, len, NULL, &out->len, NULL,
+                                 sodium_base64_VARIANT_ORIGINAL))
+        out->len = 0;
     return OK;
 }
 
@@ -145,7 +142,7 @@ err media_cost(const struct provider_numbers *numbers, const struct part *part, 
     struct bytes bytes = { 0 };
 
     if (part->kind == PART_FILE) {
-        TRY(decode(media->data, media->data.len + 3, arena, &bytes));
+        TRY(decode(media->data, SIZE_MAX, arena, &bytes));
 
         uint64_t pages = count_pages(bytes);
         if (!pages)

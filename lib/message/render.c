@@ -5,6 +5,7 @@
 
 #include "lib/base/hash.h"
 #include "lib/message/media.h"
+#include "lib/text/ascii.h"
 
 enum { ID_LIMIT = 40, ROLE_TOKENS = 1, SHORTEST_PAYLOAD = 256 };
 
@@ -30,14 +31,9 @@ static void note(struct renderer *r, err result)
         r->failure = result;
 }
 
-static bool is_alphanumeric(char c)
-{
-    return (c >= '0' && c <= '9') || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z');
-}
-
 static bool is_legal(char c)
 {
-    return is_alphanumeric(c) || c == '_' || c == '-';
+    return ascii_is_letter(c) || ascii_is_digit(c) || c == '_' || c == '-';
 }
 
 bool render_is_legal(str name, size_t limit)

@@ -1,5 +1,6 @@
 /* Chat Completions. Content and results are whole messages; calls join the message before them. */
 #include "lib/message/render.h"
+#include "lib/text/split.h"
 
 #define MESSAGE_MEMBERS \
     "role content name tool_calls tool_call_id function_call refusal annotations audio"
@@ -20,13 +21,8 @@ static void write_image(struct renderer *r, const struct media *media)
 static void write_file(struct renderer *r, const struct part *part)
 {
     const struct media *media = &part->media;
-    const json_t *sent = r->native ? member(part->source, "file") : NULL;
 
     render_raw(r, "{\"type\":\"file\",\"file\":");
-    if (sent) {
-        json_write(&r->out, sent);
-        return;
-    }
     if (media->data.len) {
         render_raw(r, "{");
         render_data_url(r, "file_data", media);
@@ -34,7 +30,9 @@ static void write_file(struct renderer *r, const struct part *part)
     } else {
         render_raw(r, "{\"file_id\":");
         json_write_str(&r->out, media->file_id);
+        render_member(r, "filename", media->filename);
     }
+    render_rest(r, member(part->source, "file"), BLOCK_MEMBERS);
     render_raw(r, "}");
 }
 
@@ -91,15 +89,17 @@ static void write_list(struct renderer *r, const struct part *parts, size_t coun
 
 static void write_speaker(struct renderer *r, str name)
 {
-    char *legal = name.len ? arena_alloc(r->arena, name.len, 1) : NULL;
+    char legal[64];
+    size_t len = MIN(name.len, sizeof legal);
 
-    r->out.failed |= name.len && !legal;
-    if (!legal)
+    while (len < name.len && utf8_continues(name.ptr[len]))
+        len--;
+    if (!len)
         return;
-    for (size_t i = 0; i < name.len; i++)
+    for (size_t i = 0; i < len; i++)
         legal[i] = (uint8_t)name.ptr[i] <= ' ' || strchr("<|\\/>", name.ptr[i]) ? '_' : name.ptr[i];
     render_raw(r, ",\"name\":");
-    render_text(r, (str){ legal, name.len });
+    render_text(r, (str){ legal, len });
     r->piece.size.text += r->dialect->numbers.name_tokens;
 }
 

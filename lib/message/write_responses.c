@@ -85,7 +85,7 @@ static void write_spoken(struct renderer *r, const struct message *message)
     json_write_str(&r->out, render_role(message));
     render_raw(r, ",\"content\":");
     write_content(r, message->parts, message->part_count);
-    render_rest(r, r->native ? message->source : NULL, "type role content name");
+    render_rest(r, r->native ? message->source : NULL, r->piece.from_assistant ? "type role content name" : "type role content name id");
     render_raw(r, "}");
 }
 
@@ -225,7 +225,7 @@ static void write_reasoning(struct renderer *r, const struct part *part)
     render_end(r);
 }
 
-static void write_message(struct renderer *r, const struct message *message)
+static void write_items(struct renderer *r, const struct message *message)
 {
     const struct part *first = message->parts;
     bool assistant = message->role == ROLE_ASSISTANT, has_content = false;
@@ -248,6 +248,15 @@ static void write_message(struct renderer *r, const struct message *message)
         if (!is_content(&message->parts[i]))
             write_half(r, message, &message->parts[i]);
     }
+}
+
+static void write_message(struct renderer *r, const struct message *message)
+{
+    str id = member_str(message->source, "id");
+
+    write_items(r, message);
+    if (r->native && id.len && r->done->count && message->role != ROLE_USER)
+        r->done->pieces->item_hash = hash_str(0, id) | 1;
 }
 
 static void write_block(struct renderer *r, str text)

@@ -12,6 +12,7 @@ from tests.support.agent import (
     answer,
     calls,
     items_of,
+    png,
     question,
     results,
     tool,
@@ -19,7 +20,7 @@ from tests.support.agent import (
 )
 from tests.support.conversation import SCHEMA
 from tests.support.daemon import path_of
-from tests.support.providers import FORMATS
+from tests.support.providers import FORMATS, Call, Reply
 
 THINKING = {"type": "thinking", "thinking": "", "signature": "c2lnbmVk"}
 REDACTED = {"type": "redacted_thinking", "data": "aGlkZGVu"}
@@ -224,7 +225,27 @@ def test_each_kind_of_image_is_measured(render, media_type):
         asked = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]}
         return render("anthropic", asked)["token_count"]
 
-    assert count(b"unreadable") - count(IMAGES[media_type]) == 4784 - 20 * 10
+    assert count(IMAGES[media_type][:12]) - count(IMAGES[media_type]) == 4784 - 20 * 10
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_an_image_that_a_provider_would_refuse_is_mended_or_left_out(shared_daemon, path, format):
+    def send(data):
+        source = {"type": "base64", "media_type": "image/jpeg", "data": data}
+        return agent.context({"role": "user", "content": [{"type": "image", "source": source}]})
+
+    agent = Agent(shared_daemon, path, format=format, dry_run=True)
+    mislabelled = png(64, 64).data
+    assert mislabelled in json.dumps(send(f"{mislabelled[:40]}\n{mislabelled[40:]}\n")["request"])
+    assert dropped(send(base64.b64encode(b"<html>Not found</html>").decode())) == {("image", "format")}
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("made", [[], [Call("look")]])
+def test_a_reply_that_is_appended_twice_does_not_wedge_the_thread(shared_daemon, path, format, made):
+    agent = Agent(shared_daemon, path, format=format)
+    agent.ask(question("Go"), reply=Reply("ONCE", made, ["Hm."]))
+    assert json.dumps(agent.context(*agent.unsent, question("So?"))["request"]).count("ONCE") == 2
 
 
 def test_text_cannot_pose_as_another_message(render):
