@@ -9,8 +9,8 @@
 struct signing_walk {
     const struct signing *before;
     uint64_t hash, last_position;
-    bool faithful; /* a new block here was made under this prefix */
-    bool at_reply; /* the latest request ended here */
+    bool faithful;     /* a new block here was made under this prefix */
+    bool at_reply;     /* the latest request ended here */
     bool after_answer; /* so a reply here is a second one to the same request */
     struct candidate {
         struct slot *slot;
@@ -35,7 +35,8 @@ static void pass_unit(struct signing_walk *walk, const struct unit *unit, struct
 {
     if (walk->at_reply)
         walk->faithful = unit->kind == UNIT_STEP;
-    else if (unit->kind == UNIT_ADDED || !units_adjoin(walk->last_position, unit) || (unit->kind == UNIT_STEP && walk->after_answer))
+    else if (unit->kind == UNIT_ADDED || !units_adjoin(walk->last_position, unit) ||
+             (unit->kind == UNIT_STEP && walk->after_answer))
         walk->faithful = false;
     for (struct slot *slot = slots; slot < slots + unit->slot_count; slot++) {
         walk->hash = slot_chain(walk->hash, slot);

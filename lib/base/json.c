@@ -1,6 +1,7 @@
 #include "lib/base/json.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "lib/base/fault.h"
@@ -133,10 +134,29 @@ static void dump(struct buffer *out, const json_t *value, size_t flags)
         out->failed = true;
 }
 
+/* 15 digits give back any decimal that a person typed: 0.7, not 0.69999999999999996. One that a
+ * program computed may need more. */
+static int digits_needed(const json_t *value, int digits)
+{
+    const json_t *inner;
+    const char *key;
+    size_t i;
+
+    for (char text[32]; json_is_real(value) && digits < 17; digits++) {
+        (void)snprintf(text, sizeof text, "%.*g", digits, json_real_value(value));
+        if (strtod(text, NULL) == json_real_value(value))
+            break;
+    }
+    json_array_foreach(value, i, inner)
+        digits = digits_needed(inner, digits);
+    json_object_foreach((json_t *)value, key, inner)
+        digits = digits_needed(inner, digits);
+    return digits;
+}
+
 void json_write(struct buffer *out, const json_t *value)
 {
-    /* 15 digits give back any decimal that a person typed: 0.7, not 0.69999999999999996. */
-    dump(out, value, JSON_REAL_PRECISION(15));
+    dump(out, value, JSON_REAL_PRECISION(digits_needed(value, 15)));
 }
 
 void json_write_canonical(struct buffer *out, const json_t *value)

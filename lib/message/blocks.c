@@ -27,7 +27,7 @@ static void read_url(str url, struct media *out)
 
 static bool is_base64_digit(char c)
 {
-    return ascii_is_letter(c) || ascii_is_digit(c) || c == '+' || c == '/' || c == '=';
+    return ascii_alnum(c) || c == '+' || c == '/' || c == '=';
 }
 
 /* Encoders break lines, and providers refuse that. */

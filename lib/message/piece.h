@@ -44,7 +44,7 @@ struct piece {
     str call_id; /* absent where a provider would refuse it */
     uint64_t id_hash;
     uint64_t item_hash; /* for Responses: of the id in its own form, or 0 */
-    uint64_t family; /* for Responses: 0 for a function; else the halves must agree */
+    uint64_t family;    /* for Responses: 0 for a function; else the halves must agree */
 };
 
 /* An id that stands in for one that is illegal or taken costs this much. */

@@ -33,7 +33,7 @@ static void note(struct renderer *r, err result)
 
 static bool is_legal(char c)
 {
-    return ascii_is_letter(c) || ascii_is_digit(c) || c == '_' || c == '-';
+    return ascii_alnum(c) || c == '_' || c == '-';
 }
 
 bool render_is_legal(str name, size_t limit)

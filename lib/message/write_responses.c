@@ -85,7 +85,8 @@ static void write_spoken(struct renderer *r, const struct message *message)
     json_write_str(&r->out, render_role(message));
     render_raw(r, ",\"content\":");
     write_content(r, message->parts, message->part_count);
-    render_rest(r, r->native ? message->source : NULL, r->piece.from_assistant ? "type role content name" : "type role content name id");
+    render_rest(r, r->native ? message->source : NULL,
+                r->piece.from_assistant ? "type role content name" : "type role content name id");
     render_raw(r, "}");
 }
 

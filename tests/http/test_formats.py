@@ -237,12 +237,16 @@ def test_an_image_that_a_provider_would_refuse_is_mended_or_left_out(shared_daem
     agent = Agent(shared_daemon, path, format=format, dry_run=True)
     mislabelled = png(64, 64).data
     assert mislabelled in json.dumps(send(f"{mislabelled[:40]}\n{mislabelled[40:]}\n")["request"])
-    assert dropped(send(base64.b64encode(b"<html>Not found</html>").decode())) == {("image", "format")}
+    assert dropped(send(base64.b64encode(b"<html>Not found</html>").decode())) == {
+        ("image", "format")
+    }
 
 
 @pytest.mark.parametrize("format", FORMATS)
 @pytest.mark.parametrize("made", [[], [Call("look")]])
-def test_a_reply_that_is_appended_twice_does_not_wedge_the_thread(shared_daemon, path, format, made):
+def test_a_reply_that_is_appended_twice_does_not_wedge_the_thread(
+    shared_daemon, path, format, made
+):
     agent = Agent(shared_daemon, path, format=format)
     agent.ask(question("Go"), reply=Reply("ONCE", made, ["Hm."]))
     assert json.dumps(agent.context(*agent.unsent, question("So?"))["request"]).count("ONCE") == 2
