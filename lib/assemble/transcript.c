@@ -101,7 +101,7 @@ const struct kept_tail *transcript_kept_tail(const struct prompt *prompt, uint64
 static FALLIBLE add_piece(struct prompt *prompt, struct unit *unit, const struct piece *piece,
                           const struct prompt_message *message, uint32_t call)
 {
-    bool stripped = piece->kind == PIECE_THINKING &&
+    bool stripped = message && piece->kind == PIECE_THINKING &&
                     prompt->input.dialect->format == FORMAT_ANTHROPIC &&
                     message->position < prompt->window.signing.thinking_from;
 

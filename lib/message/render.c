@@ -108,7 +108,7 @@ static bool is_payload(str text)
     if (str_starts_with(text, STR("data:")))
         return true;
     for (size_t i = 0; i < text.len; i++) {
-        if (!is_legal(text.ptr[i]) && !memchr("+/=", text.ptr[i], 3))
+        if (!is_legal(text.ptr[i]) && !ascii_among(text.ptr[i], "+/="))
             return false;
     }
     return true;
@@ -243,7 +243,8 @@ bool render_as_string(const struct renderer *r, const struct part *parts, size_t
         only = is_content(&parts[i]) ? &parts[i] : only;
     }
     *text = only ? only->text : STR("");
-    return !text->len || (!r->dialect->numbers.cache_breakpoints && !(r->native && only->source));
+    return !only || !text->len ||
+           (!r->dialect->numbers.cache_breakpoints && !(r->native && only->source));
 }
 
 str render_role(const struct message *message)

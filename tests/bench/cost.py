@@ -58,7 +58,7 @@ def with_contextd(daemon: Daemon, thread: list[Json], full_tail: bool, format: s
 
 
 def with_unique_ids(thread: list[Json]) -> Iterator[Json]:
-    """Without the repeated system messages too, so that a plain window is valid and not wasteful."""
+    """And without the repeated system messages, so that a plain window is valid and lean."""
     for number, message in enumerate(thread):
         if calls := message.get("tool_calls"):
             yield message | {"tool_calls": [calls[0] | {"id": f"call_{number}"}]}

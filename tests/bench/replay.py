@@ -81,8 +81,16 @@ def main() -> None:
     with fresh_daemon() as daemon:
         table(
             "Airline transcripts: every request valid and within its budget",
-            ["To a thread", "Budget", "Calls", "Largest", "Counted over", "Compactions"]
-            + ["Repeated prefix", "Must"],
+            [
+                "To a thread",
+                "Budget",
+                "Calls",
+                "Largest",
+                "Overcount",
+                "Compactions",
+                "Repeated",
+                "",
+            ],
             (replay(daemon, n, budget) for n in (1, _airline.CHAIN) for budget in BUDGETS),
         )
         table(

@@ -107,14 +107,10 @@ def tool(shape: str, name: str, description: str, schema: Json) -> Json:
 
 def items_of(request: Json) -> list[Json]:
     """A request's messages or items, with blocks and calls as items that follow their message."""
-    found = []
-    for item in request.get("messages", request.get("input", [])):
-        content = item.get("content")
-        found += [
-            item,
-            *(content if isinstance(content, list) else []),
-            *item.get("tool_calls", []),
-        ]
+    found: list[Json] = []
+    for item in request.get("messages") or request.get("input") or []:
+        blocks = item["content"] if isinstance(item.get("content"), list) else []
+        found += [item, *blocks, *(item.get("tool_calls") or [])]
     return found
 
 

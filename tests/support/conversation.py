@@ -104,7 +104,7 @@ class Conversation:
     def _result(self) -> Content:
         luck = self.random.random()
         if luck < 0.12:
-            return [self._text(30), png(300, 200)][self.random.randrange(2) :]
+            return [png(300, 200)] if luck < 0.06 else [self._text(30), png(300, 200)]
         if luck < 0.15:
             return [Pdf()]
         return "" if luck < 0.2 else self._text(3000 if luck < 0.35 else 120)
