@@ -71,6 +71,17 @@ err grace_save(struct grace *grace, struct store *store)
         &state);
 }
 
+err grace_check_review(struct grace *grace, struct store *store)
+{
+    struct grace stored = { 0 };
+    struct owner_state state;
+    err failure = store_load(store, owner_in(store), 0, decode, &stored, &state);
+
+    grace->reviewed |= !failure.kind && stored.reviewed && stored.rules == grace->rules;
+    arena_release(&stored.arena);
+    return failure;
+}
+
 static const struct kept_for *find(const struct kept_for *tenants, size_t count, str name)
 {
     for (size_t i = 1; i < count; i++)

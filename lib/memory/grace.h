@@ -36,6 +36,9 @@ FALLIBLE grace_follow(struct grace *grace, struct memory *memory, const struct s
 
 FALLIBLE grace_save(struct grace *grace, struct store *store);
 
+/* Sets `reviewed` if another replica has been over the store under the same settings. */
+FALLIBLE grace_check_review(struct grace *grace, struct store *store);
+
 /* The time to shred by. */
 instant grace_now(struct grace *grace);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "lib/memory/jobs.h"
+#include "lib/memory/replicas.h"
 
 err memory_open(struct store *store, const struct models *models, const struct settings *settings,
                 struct memory **out)
@@ -58,6 +59,8 @@ const struct settings *memory_settings(struct memory *memory)
 
 bool memory_tick(struct memory *memory)
 {
+    replicas_follow_removals(memory);
+
     const struct settings *settings = memory_settings(memory);
     bool more = sweeper_run(memory, settings);
 

@@ -18,6 +18,7 @@ struct memory {
     struct working_set working_set;
     struct trace_queue traces;
     struct sweeper sweeper;
+    duration removals_heard_at;
     struct lanes lanes;
     uint64_t replica; /* random; tells this process's leases from the others' */
 };

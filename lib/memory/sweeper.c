@@ -12,6 +12,7 @@
 enum { OWNERS_AT_ONCE = 64 };
 
 #define RETRY_AFTER HOUR
+#define PASS_LEASE (15 * SECOND)
 #define LONGEST_PAUSE (30 * SECOND)
 
 struct sweep {
@@ -244,10 +245,17 @@ void sweeper_stop(struct sweeper *sweeper)
 
 static FALLIBLE run(struct memory *memory, const struct settings *settings, bool *more)
 {
+    bool mine = false; /* one replica makes the pass */
+
     TRY(sweeper_start(memory, settings));
     TRY(sweep_due(memory, settings, more));
     if (!memory->sweeper.grace.reviewed)
-        TRY(pass_on(memory, settings));
+        TRY(grace_check_review(&memory->sweeper.grace, memory->store));
+    if (!memory->sweeper.grace.reviewed)
+        TRY(store_lease(memory->store, "pass", PASS_LEASE, &mine));
+    if (!mine)
+        return OK;
+    TRY(pass_on(memory, settings));
     *more |= !memory->sweeper.grace.reviewed;
     return OK;
 }

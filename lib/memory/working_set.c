@@ -116,6 +116,14 @@ void working_set_release(struct working_set *set, struct resident *resident, siz
     pthread_mutex_unlock(&set->lock);
 }
 
+void working_set_evict_idle(struct working_set *set)
+{
+    pthread_mutex_lock(&set->lock);
+    for (size_t left = set->residents.count; left && set->oldest; left--)
+        evict_oldest(set);
+    pthread_mutex_unlock(&set->lock);
+}
+
 void working_set_clear(struct working_set *set)
 {
     while (set->oldest) {

@@ -32,5 +32,7 @@ FALLIBLE working_set_acquire(struct working_set *set, struct owner owner, struct
 /* A resident with nothing loaded or nothing stored is dropped. */
 void working_set_release(struct working_set *set, struct resident *resident, size_t limit_bytes);
 
+void working_set_evict_idle(struct working_set *set);
+
 /* Nobody holds a resident. */
 void working_set_clear(struct working_set *set);
