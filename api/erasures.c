@@ -22,7 +22,7 @@ static FALLIBLE erase(struct request *req, struct erasure_request erasure)
 
 /* A path that lost its end to an unset variable must not erase all that is above it. A dry run can
  * do no such harm. */
-static FALLIBLE erase_confirmed(struct request *req, enum erasure_kind kind, str name)
+static FALLIBLE erase_confirmed(struct request *req, struct erasure_request erasure, str name)
 {
     str confirm = request_query(req, "confirm");
     bool dry_run = false;
@@ -32,17 +32,18 @@ static FALLIBLE erase_confirmed(struct request *req, enum erasure_kind kind, str
         return fault_in(
             FAIL(E_INVALID, "repeat the name in the path as ?confirm=, percent-encoded"),
             "confirm");
-    return erase(req, (struct erasure_request){ .kind = kind });
+    return erase(req, erasure);
 }
 
 static FALLIBLE erase_tenant(struct request *req)
 {
-    return erase_confirmed(req, ERASE_TENANT, req->scope.tenant);
+    return erase_confirmed(req, (struct erasure_request){ .kind = ERASE_TENANT },
+                           req->scope.tenant);
 }
 
 static FALLIBLE erase_user(struct request *req)
 {
-    return erase_confirmed(req, ERASE_USER, req->scope.user);
+    return erase_confirmed(req, (struct erasure_request){ .kind = ERASE_USER }, req->scope.user);
 }
 
 static FALLIBLE erase_thread(struct request *req)
@@ -60,6 +61,21 @@ static FALLIBLE erase_fact(struct request *req)
 {
     return erase(
         req, (struct erasure_request){ .kind = ERASE_FACT, .subject = request_param(req, "id") });
+}
+
+static FALLIBLE erase_corpus(struct request *req)
+{
+    str corpus = request_param(req, "corpus");
+
+    return erase_confirmed(req, (struct erasure_request){ .kind = ERASE_CORPUS, .corpus = corpus },
+                           corpus);
+}
+
+static FALLIBLE erase_document(struct request *req)
+{
+    return erase(req, (struct erasure_request){ .kind = ERASE_DOCUMENT,
+                                                .subject = request_param(req, "id"),
+                                                .corpus = request_param(req, "corpus") });
 }
 
 static FALLIBLE erase_containing(struct request *req)
@@ -101,6 +117,8 @@ const struct route erasure_routes[] = {
     { "DELETE", THREAD_PATH ERASING, MAY_AGENT | MAY_PRIVACY, erase_thread },
     { "DELETE", THREAD_PATH "/messages/{id}" ERASING, MAY_AGENT | MAY_PRIVACY, erase_message },
     { "DELETE", USER_PATH "/facts/{id}" ERASING, MAY_AGENT | MAY_PRIVACY, erase_fact },
+    { "DELETE", CORPUS_PATH ERASING "&confirm", MAY_PRIVACY, erase_corpus },
+    { "DELETE", CORPUS_PATH "/documents/{id}" ERASING, MAY_PRIVACY, erase_document },
     { "GET", "/v1/erasures" PAGED, MAY_PRIVACY, list_receipts },
     { "GET", "/v1/erasures/{id}", MAY_PRIVACY, get_receipt },
     { 0 },

@@ -465,6 +465,68 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/Receipt'}}}
         default: {$ref: '#/components/responses/Problem'}
 
+  /v1/tenants/{tenant}/corpora:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+    get:
+      operationId: listCorpora
+      summary: List a tenant's corpora
+      tags: [Corpora]
+      x-roles: [agent, privacy, admin]
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page'
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/Corpus'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/corpora/{corpus}:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/corpus'
+    delete:
+      operationId: eraseCorpus
+      summary: Erase a corpus
+      tags: [Corpora]
+      x-roles: [privacy, admin]
+      parameters:
+        - $ref: '#/components/parameters/confirm'
+        - $ref: '#/components/parameters/dry_run'
+        - $ref: '#/components/parameters/reference'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Receipt'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
+  /v1/tenants/{tenant}/corpora/{corpus}/documents:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/corpus'
+    get:
+      operationId: listDocuments
+      summary: List a corpus's documents, without their text
+      tags: [Corpora]
+      x-roles: [agent, privacy, admin]
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/cursor'
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Page'
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/StoredDocument'}}}
+        default: {$ref: '#/components/responses/Problem'}
+
   /v1/tenants/{tenant}/corpora/{corpus}/documents/{id}:
     parameters:
       - $ref: '#/components/parameters/tenant'
@@ -472,7 +534,7 @@ paths:
       - $ref: '#/components/parameters/id'
     put:
       operationId: putDocument
-      summary: Store a document
+      summary: Store or replace a document
       tags: [Corpora]
       x-roles: [admin]
       requestBody:
@@ -481,27 +543,30 @@ paths:
       responses:
         '200':
           description: OK
-          content: {application/json: {schema: {$ref: '#/components/schemas/Object'}}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/DocumentOutcome'}}}
         default: {$ref: '#/components/responses/Problem'}
     get:
       operationId: getDocument
       summary: Read a document
       tags: [Corpora]
-      x-roles: [agent, admin]
+      x-roles: [agent, privacy, admin]
       responses:
         '200':
           description: OK
-          content: {application/json: {schema: {$ref: '#/components/schemas/Document'}}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/StoredDocument'}}}
         default: {$ref: '#/components/responses/Problem'}
     delete:
       operationId: deleteDocument
       summary: Erase a document
       tags: [Corpora]
-      x-roles: [admin]
+      x-roles: [privacy, admin]
+      parameters:
+        - $ref: '#/components/parameters/dry_run'
+        - $ref: '#/components/parameters/reference'
       responses:
         '200':
           description: OK
-          content: {application/json: {schema: {$ref: '#/components/schemas/Object'}}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/Receipt'}}}
         default: {$ref: '#/components/responses/Problem'}
 
   /v1/tokens:
@@ -1141,10 +1206,41 @@ components:
       required: [text]
       additionalProperties: false
       properties:
-        text: {type: string}
-        title: {type: string}
-        url: {type: string}
+        id:
+          description: If it is given, it is the id in the path.
+          $ref: '#/components/schemas/Name'
+        text: {type: string, minLength: 1, description: Up to 4 MiB.}
+        title: {type: string, description: Up to 2 KiB.}
+        url: {type: string, description: Up to 2 KiB.}
         created_at: {$ref: '#/components/schemas/Time'}
+    DocumentOutcome:
+      type: object
+      required: [id, status, chunks, tokens, redacted]
+      properties:
+        id: {$ref: '#/components/schemas/Name'}
+        status: {type: string, enum: [created, replaced, unchanged]}
+        chunks: {$ref: '#/components/schemas/Amount'}
+        tokens: {$ref: '#/components/schemas/Amount'}
+        redacted: {$ref: '#/components/schemas/Counts'}
+    StoredDocument:
+      type: object
+      required: [id, chunks, tokens, title, url, created_at]
+      properties:
+        id: {$ref: '#/components/schemas/Name'}
+        chunks: {$ref: '#/components/schemas/Amount'}
+        tokens: {$ref: '#/components/schemas/Amount'}
+        title: {type: [string, 'null']}
+        url: {type: [string, 'null']}
+        created_at: {type: [string, 'null'], format: date-time}
+        text: {type: string, description: As it is stored after redaction. Lists leave it out.}
+    Corpus:
+      type: object
+      required: [name, mode, documents, tokens]
+      properties:
+        name: {$ref: '#/components/schemas/Name'}
+        mode: {type: string, enum: [auto, inline, retrieve]}
+        documents: {$ref: '#/components/schemas/Amount'}
+        tokens: {$ref: '#/components/schemas/Amount'}
 
     Role: {type: string, enum: [agent, privacy, admin]}
     NewToken:

@@ -17,6 +17,7 @@
 #define TENANT_PATH "/v1/tenants/{tenant}"
 #define USER_PATH TENANT_PATH "/users/{user}"
 #define THREAD_PATH USER_PATH "/threads/{thread}"
+#define CORPUS_PATH TENANT_PATH "/corpora/{corpus}"
 #define PAGED "?limit&cursor"
 
 /* `admin` may call every route. */

@@ -4,6 +4,7 @@
 
 extern const struct route admin_routes[];
 extern const struct route context_routes[];
+extern const struct route corpus_routes[];
 extern const struct route erasure_routes[];
 extern const struct route fact_routes[];
 extern const struct route reading_routes[];
@@ -20,6 +21,7 @@ extern const struct route transfer_routes[];
 static const struct route *const tables[] = {
     admin_routes,
     context_routes,
+    corpus_routes,
     erasure_routes,
     fact_routes,
     reading_routes,

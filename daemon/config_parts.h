@@ -17,7 +17,10 @@ FALLIBLE config_read_model_uses(struct ini *ini, struct ini_section *own,
 /* [limits], [retention], [redaction] and [tenant.NAME]; after the profiles. */
 FALLIBLE config_read_tenants(struct ini *ini, struct settings *settings);
 
-/* [intent.NAME] */
+/* [corpus.NAME] */
+FALLIBLE config_read_corpora(struct ini *ini, struct settings *settings);
+
+/* [router] and [intent.NAME] */
 FALLIBLE config_read_intents(struct config *config, struct settings *settings);
 
 /* The NAME of a section such as [profile.NAME], checked, and copied into the settings. */

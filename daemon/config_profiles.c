@@ -66,6 +66,7 @@ static const struct setting profile_rows[] = {
     ROW("system_file", read_system, system_json, NULL),
     ROW("tools_file", read_tools, tools_json, NULL),
     ROW("corpora", read_names, corpora, NULL),
+    ROW("inline_tokens", read_ceiling, inline_corpora, "20%"),
     ROW("recall_scope", read_scope, recall_scope, "user"),
     ROW("recall_tokens", read_ceiling, recall, "15%"),
     ROW("summary_tokens", read_ceiling, summary, "15%"),

@@ -16,8 +16,8 @@ err config_section_name(struct ini *ini, const struct ini_section *section, str 
 
 err config_read_settings(struct config *config)
 {
-    static const char *const named_sections[] = { "profile.", "tenant.", "intent.", "model.",
-                                                  NULL };
+    static const char *const named_sections[] = { "profile.", "tenant.", "intent.",
+                                                  "corpus.",  "model.",  NULL };
     struct ini *ini = &config->ini;
     struct settings *settings;
 
@@ -27,6 +27,7 @@ err config_read_settings(struct config *config)
     TRY(config_read_profiles(ini, settings));
     TRY(config_read_endpoints(ini, settings));
     TRY(config_read_tenants(ini, settings));
+    TRY(config_read_corpora(ini, settings));
     TRY(config_read_intents(config, settings));
     return ini_refuse_unknown(ini, named_sections);
 }

@@ -12,6 +12,7 @@ struct item {
     double weight;
     size_t given; /* its place in the caller's list */
     bool pinned;
+    uint32_t known_tokens; /* of the whole, or 0 */
     enum truncate truncate;
     str rendered;
     struct ledger_entry entry;
@@ -94,6 +95,9 @@ static FALLIBLE render(const struct packing *packing, const struct item *item, s
     NEED(buffer_room(&rendered, item->opener.len + text.len + 1 + item->closer.len));
     write_item(item, text, &rendered);
     TRY(buffer_finish(&rendered, &out->text));
+    out->tokens = item->known_tokens;
+    if (out->tokens && str_equal(text, item->text))
+        return OK;
     return tokenizer_count(packing->tokenizer, out->text, &out->tokens);
 }
 
@@ -236,14 +240,26 @@ err pack_sections(const struct tokenizer *tokenizer, const struct section *secti
     return join_in_recall_order(&packing, &out->text);
 }
 
+err pack_whole_document(const struct document *document, struct buffer *out)
+{
+    struct item item;
+
+    TRY(document_item(document, out->arena, &item));
+    write_item(&item, item.text, out);
+    return OK;
+}
+
 err pack_documents(const struct tokenizer *tokenizer, const struct document *documents,
                    size_t count, uint32_t limit_tokens, struct ledger *ledger, struct counted *out)
 {
     struct packing packing = { tokenizer, ledger, NULL, count };
 
     NEED(packing.items = arena_alloc(ledger->arena, count, sizeof *packing.items));
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         TRY(document_item(&documents[i], ledger->arena, &packing.items[i]));
+        if (tokenizer_encoding(tokenizer) == ENCODING_O200K)
+            packing.items[i].known_tokens = documents[i].o200k_tokens;
+    }
     rank_items(&packing);
     if (count)
         packing.items[0].truncate = TRUNCATE_END;

@@ -21,6 +21,7 @@ struct document {
     instant created_at; /* NEVER where it is not given */
     bool scored;
     double score;
+    uint32_t o200k_tokens; /* as pack_whole_document writes it; 0 where that is not known */
 };
 
 /* Where rank `rank` of `count` stands in recall order, which deals ranks to the edges: five read
@@ -39,6 +40,9 @@ FALLIBLE pack_cached_sections(const struct section *sections, size_t count, stru
 FALLIBLE pack_sections(const struct tokenizer *tokenizer, const struct section *sections,
                        size_t count, uint32_t limit_tokens, struct ledger *ledger,
                        struct counted *out);
+
+/* One document, as the head or the tail carries it. */
+FALLIBLE pack_whole_document(const struct document *document, struct buffer *out);
 
 /* By score, in recall order, each with its id. Where the best is too large alone, it is cut. */
 FALLIBLE pack_documents(const struct tokenizer *tokenizer, const struct document *documents,

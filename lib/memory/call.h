@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/memory/context.h"
+#include "lib/memory/grounding.h"
 #include "lib/memory/jobs.h"
 #include "lib/memory/tail.h"
 #include "lib/memory/visit.h"
@@ -30,6 +31,7 @@ struct call {
     struct tail_block standing_pins; /* those beside the summary */
     struct tail earlier_tail, tail;
     uint32_t pinned_section_tokens;
+    struct grounding grounding;
     struct ledger ledger;
 
     bool embedded;
@@ -40,4 +42,12 @@ struct call {
 static inline uint32_t call_ceiling(const struct call *call, struct ceiling ceiling)
 {
     return prompt_block_room(call->prompt, ceiling_tokens(ceiling, call->room_tokens));
+}
+
+/* The ceiling that the call's documents and the chunks of corpora share. */
+static inline struct ceiling call_documents(const struct call *call)
+{
+    bool own = call->intent && call->intent->documents.given;
+
+    return own ? call->intent->documents : call->profile->documents;
 }

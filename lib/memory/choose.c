@@ -92,9 +92,7 @@ uint32_t choose_recall_ceiling(const struct call *call)
 
 uint32_t choose_documents_ceiling(const struct call *call)
 {
-    bool own = call->intent && call->intent->documents.given;
-
-    return call_ceiling(call, own ? call->intent->documents : call->profile->documents);
+    return call_ceiling(call, call_documents(call));
 }
 
 err choose_instructions(struct call *call)
@@ -266,6 +264,16 @@ static FALLIBLE previous_turn(const struct call *call, str *out)
     if (question && message_at(call, question - 1)->message.role == ROLE_ASSISTANT)
         add_start_of(&text, message_at(call, question - 1)->recall.text);
     return buffer_finish(&text, out);
+}
+
+err choose_corpora(struct call *call)
+{
+    str previous = { 0 };
+
+    if (!grounding_applies(call))
+        return OK;
+    TRY(previous_turn(call, &previous));
+    return grounding_gather(call, query_of(call), previous);
 }
 
 static uint64_t hash_recall(const struct call *call)

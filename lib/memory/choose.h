@@ -10,6 +10,9 @@
 /* Takes up the turn's stored tail and the call's inputs, and routes. Needs no prompt yet. */
 FALLIBLE choose_begin(struct call *call);
 
+/* See grounding_gather. It comes before the prompt is opened. */
+FALLIBLE choose_corpora(struct call *call);
+
 /* In text tokens: the intent's ceiling, or else the profile's. */
 uint32_t choose_recall_ceiling(const struct call *call);
 uint32_t choose_documents_ceiling(const struct call *call);

@@ -1,5 +1,6 @@
 #include "lib/memory/compose.h"
 
+#include "lib/base/fault.h"
 #include "lib/memory/choose.h"
 #include "lib/memory/compact.h"
 #include "lib/memory/pins.h"
@@ -7,6 +8,18 @@
 static uint32_t block_tokens(const struct call *call, enum tail_slot slot)
 {
     return call->tail.blocks[slot].content.tokens;
+}
+
+static uint32_t documents_tokens(const struct call *call)
+{
+    return block_tokens(call, TAIL_DOCUMENTS) + block_tokens(call, TAIL_CHUNKS);
+}
+
+/* The call's own come first, and the corpora have what they leave. */
+static FALLIBLE fit_documents(struct call *call, uint32_t limit_tokens)
+{
+    TRY(choose_documents(call, limit_tokens));
+    return grounding_choose(call, left_over(limit_tokens, block_tokens(call, TAIL_DOCUMENTS)));
 }
 
 static FALLIBLE read_kept_tails(struct call *call)
@@ -20,6 +33,16 @@ static FALLIBLE read_kept_tails(struct call *call)
         if (entry.encoding != tokenizer_encoding(call->dialect.tokenizer))
             TRY(tokenizer_count(call->dialect.tokenizer, entry.kept.tail.text,
                                 &entry.kept.tail.tokens));
+
+        /* They are there to keep a prefix whole, so once one must go the others have no use. */
+        err restored = grounding_restore(call, &entry);
+        if (restored.kind == E_MISSING) {
+            window_disturb(&input->window, DISTURBED_ERASURE);
+            call->kept_tails = (str){ 0 };
+            count = 0;
+            break;
+        }
+        TRY(restored);
         TRY(arena_reserve(call->visit->arena, &tails, &capacity, count + 1, sizeof *tails));
         tails[count++] = entry.kept;
     }
@@ -108,8 +131,8 @@ static uint32_t sections_share(const struct call *call)
 
 static FALLIBLE fit(struct call *call, uint32_t recall_tokens)
 {
-    uint32_t given = MIN(block_tokens(call, TAIL_SECTIONS), sections_share(call)) +
-                     block_tokens(call, TAIL_DOCUMENTS);
+    uint32_t given =
+        MIN(block_tokens(call, TAIL_SECTIONS), sections_share(call)) + documents_tokens(call);
     struct prompt_needs needs = {
         .pinned_tokens = pinned_cost(call),
         .wanted_tokens = cost_with(call, call->summary_block.tokens, given + recall_tokens),
@@ -126,7 +149,8 @@ static FALLIBLE keep_earlier_tail(struct call *call, bool *kept)
     const struct tail *earlier = &call->earlier_tail;
     struct buffer tails = { .arena = call->visit->arena };
 
-    *kept = call->fit.keeps_tail && !call->fit.compacted && tail_tokens(earlier) &&
+    *kept = call->fit.keeps_tail && !call->fit.compacted &&
+            (tail_tokens(earlier) || earlier->citation.len) &&
             earlier->question_position != call->tail.question_position;
     if (!*kept)
         return OK;
@@ -201,16 +225,15 @@ static FALLIBLE fit_tail(struct call *call)
                   block_tokens(call, TAIL_PINS) + block_tokens(call, TAIL_INSTRUCTIONS));
     uint32_t left = left_over(room, MIN(sections->content.tokens, sections_share(call)));
 
-    TRY(choose_documents(call, MIN(left, choose_documents_ceiling(call))));
-    left -= block_tokens(call, TAIL_DOCUMENTS);
+    TRY(fit_documents(call, MIN(left, choose_documents_ceiling(call))));
+    left -= documents_tokens(call);
     TRY(choose_recall(call, MIN(left, choose_recall_ceiling(call))));
 
     /* Sections that were just chosen and cut to their share may have what nothing else wanted. */
     if (sections->inputs != call->earlier_tail.blocks[TAIL_SECTIONS].inputs ||
         call->tail.question_position != call->earlier_tail.question_position)
         sections->inputs = lost_something(sections) ? 0 : sections->inputs;
-    return choose_sections(call, room - block_tokens(call, TAIL_DOCUMENTS) -
-                                     block_tokens(call, TAIL_RECALL));
+    return choose_sections(call, room - documents_tokens(call) - block_tokens(call, TAIL_RECALL));
 }
 
 static FALLIBLE note_blocks(struct call *call)
@@ -262,6 +285,8 @@ static FALLIBLE write_request(struct call *call, struct buffer *request, struct 
     summary.tokens = call->standing_pins.content.tokens + call->summary_block.tokens;
     TRY(tail_text(&call->tail, call->visit->arena, &tail));
     TRY(prompt_write(call->prompt, summary, tail, &call->ledger, request, out));
+    for (size_t i = 0; i < call->grounding.head_ledger.count; i++)
+        TRY(ledger_add(&call->ledger, call->grounding.head_ledger.entries[i]));
     TRY(note_cached_sections(call));
     return note_blocks(call);
 }
@@ -274,10 +299,10 @@ static FALLIBLE ask_for_room(struct call *call)
     TRY(choose_instructions(call));
     TRY(measure_pinned_sections(call));
     TRY(choose_sections(call, MAX(sections_share(call), block_tokens(call, TAIL_SECTIONS))));
-    return choose_documents(call, choose_documents_ceiling(call));
+    return fit_documents(call, choose_documents_ceiling(call));
 }
 
-err compose_prompt(struct call *call, struct buffer *request, struct prompt_output *out)
+static FALLIBLE compose(struct call *call, struct buffer *request, struct prompt_output *out)
 {
     call->summary = call->thread->summary;
     call->pins = call->thread->pins;
@@ -286,6 +311,7 @@ err compose_prompt(struct call *call, struct buffer *request, struct prompt_outp
 
     TRY(choose_begin(call));
     TRY(describe_prompt(call));
+    TRY(choose_corpora(call));
     TRY(open_prompt(call));
     if (!prompt_answerable(call->prompt) && !call->input->dry_run)
         return FAIL(E_NO_QUESTION, "the thread has nothing to answer: append a user message or a "
@@ -298,4 +324,18 @@ err compose_prompt(struct call *call, struct buffer *request, struct prompt_outp
     TRY(fit_summary(call));
     TRY(fit_tail(call));
     return write_request(call, request, out);
+}
+
+/* A corpus that nobody required to be inline is never the cause of an overflow. */
+err compose_prompt(struct call *call, struct buffer *request, struct prompt_output *out)
+{
+    struct call fresh = *call;
+    err failure = compose(call, request, out);
+
+    if (failure.kind != E_OVERFLOW || !call->grounding.inlined_auto)
+        return failure;
+    fault_clear();
+    *call = fresh;
+    call->grounding.retrieves_auto = true;
+    return compose(call, request, out);
 }

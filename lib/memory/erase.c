@@ -2,6 +2,7 @@
 
 #include "lib/base/fault.h"
 #include "lib/memory/caseless.h"
+#include "lib/memory/corpora.h"
 #include "lib/memory/forget.h"
 #include "lib/memory/match.h"
 #include "lib/memory/prune.h"
@@ -150,23 +151,31 @@ static FALLIBLE count_record(void *context, struct record_key key, str record)
     return OK;
 }
 
+static FALLIBLE count_document(void *context, struct record_key key, str record)
+{
+    (void)key;
+    (void)record;
+    ((struct erasure_counts *)context)->documents++;
+    return OK;
+}
+
 static FALLIBLE erase_held_owner(struct store *store, struct resident *resident, bool is_user,
                                  const struct erase_call *call)
 {
     struct receipt *receipt = call->receipt;
-    struct erasure_counts unused = { 0 };
     uint64_t users = receipt->counts.users;
     struct owner_state state;
 
     /* Damage cuts the counting short, but never the erasure. */
-    err counted = store_load(store, resident->owner, 0, count_record,
-                             is_user ? &receipt->counts : &unused, &state);
+    err counted = store_load(store, resident->owner, 0, is_user ? count_record : count_document,
+                             &receipt->counts, &state);
     if (counted.kind != E_CORRUPT)
         TRY(counted);
     receipt->found |= counted.kind || receipt->counts.users > users || (!is_user && state.bytes);
     if (call->erasure->dry_run)
         return OK;
     user_clear(&resident->user);
+    library_clear(&resident->library);
     return store_erase_owner(store, resident->owner);
 }
 
@@ -202,7 +211,7 @@ static FALLIBLE erase_tenant(const struct scope *scope, const struct erase_call 
         }
         after = &last;
     } while (count == COUNT_OF(owners));
-    return OK;
+    return call->erasure->dry_run ? OK : corpora_wipe_heads(scope->memory, tenant);
 }
 
 err memory_erase(const struct scope *scope, const struct erasure_request *erasure,
@@ -214,10 +223,14 @@ err memory_erase(const struct scope *scope, const struct erasure_request *erasur
     *out = (struct receipt){ .kind = erasure->kind, .reference = erasure->reference };
     if (erasure->kind == ERASE_TENANT)
         TRY(erase_tenant(scope, &call));
+    else if (erasure->corpus.ptr)
+        TRY(corpora_erase(scope, erasure->corpus, erasure->subject, erasure->dry_run,
+                          &out->counts.documents));
     else if (erasure->kind == ERASE_USER)
         TRY(erase_owner(memory, store_user_owner(memory->store, scope->tenant, scope->user), true,
                         &call));
     else
         TRY(visit_user(scope, erase_within_user, &call));
+    out->found |= out->counts.documents;
     return erasure->dry_run ? OK : receipt_store(scope, out);
 }

@@ -9,12 +9,13 @@
 
 struct erasure_request {
     enum erasure_kind kind;
-    str subject;   /* a fact's or message's id, or the text to look for */
+    str subject; /* a fact's, message's or document's id, or the text to look for */
+    str corpus;
     str reference; /* the caller's ticket; may be absent */
     bool dry_run;  /* counts, and neither erases nor stores a receipt */
 };
 
-/* E_MISSING for a fact, message or thread that is not held. For the other kinds that is a receipt
- * without `found`. */
+/* E_MISSING for a fact, message, thread, document or corpus that is not held. For the other kinds
+ * that is a receipt without `found`. */
 FALLIBLE memory_erase(const struct scope *scope, const struct erasure_request *erasure,
                       struct receipt *out);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "lib/base/log.h"
+#include "lib/memory/corpora.h"
 #include "lib/memory/jobs.h"
 #include "lib/memory/replicas.h"
 
@@ -16,6 +18,8 @@ err memory_open(struct store *store, const struct models *models, const struct s
     memory->settings = settings_hold(settings);
     pthread_mutex_init(&memory->settings_lock, NULL);
     pthread_mutex_init(&memory->receipts_lock, NULL);
+    for (size_t i = 0; i < CORPORA_LOCKS; i++)
+        pthread_mutex_init(&memory->corpora_locks[i], NULL);
     pthread_mutex_init(&memory->traces.lock, NULL);
     pthread_mutex_init(&memory->working_set.lock, NULL);
     jobs_open(memory);
@@ -64,6 +68,7 @@ bool memory_tick(struct memory *memory)
     const struct settings *settings = memory_settings(memory);
     bool more = sweeper_run(memory, settings);
 
+    log_failure("corpora_failed", corpora_follow_replicas(memory, settings));
     settings_release(settings);
     return trace_queue_drain(memory, SECOND / 2) || more;
 }

@@ -9,9 +9,8 @@ enum { ALL_SHELF = 1 };
 
 const char *erasure_kind_name(enum erasure_kind kind)
 {
-    static const char *const names[] = {
-        "fact", "message", "thread", "containing", "user", "tenant"
-    };
+    static const char *const names[] = { "fact", "message", "thread",   "containing",
+                                         "user", "tenant",  "document", "corpus" };
 
     return names[kind];
 }
@@ -38,6 +37,7 @@ static void encode(const struct receipt *receipt, struct buffer *out)
     codec_put_uint(out, receipt->counts.threads);
     codec_put_uint(out, receipt->counts.messages);
     codec_put_uint(out, receipt->counts.facts);
+    codec_put_uint(out, receipt->counts.documents);
     codec_put_str(out, receipt->reference);
 }
 
@@ -46,13 +46,14 @@ static FALLIBLE decode(str record, struct receipt *out)
     struct reader in = { .rest = record };
     uint64_t kind = codec_get_uint(&in);
 
-    out->kind = (enum erasure_kind)MIN(kind, ERASE_TENANT);
+    out->kind = (enum erasure_kind)MIN(kind, ERASE_CORPUS);
     out->found = codec_get_uint(&in);
     out->erased_at = codec_get_int(&in);
     out->counts.users = codec_get_uint(&in);
     out->counts.threads = codec_get_uint(&in);
     out->counts.messages = codec_get_uint(&in);
     out->counts.facts = codec_get_uint(&in);
+    out->counts.documents = codec_get_uint(&in);
     out->reference = codec_get_str(&in);
     return codec_finish(&in);
 }
@@ -108,6 +109,8 @@ void receipt_write(const struct receipt *receipt, struct buffer *out)
                   erasure_kind_name(receipt->kind), receipt->found ? "true" : "false");
     if (receipt->kind == ERASE_TENANT)
         buffer_printf(out, "\"users\":%" PRIu64 ",", counts->users);
+    if (counts->documents)
+        buffer_printf(out, "\"documents\":%" PRIu64 ",", counts->documents);
     buffer_printf(out, "\"threads\":%" PRIu64 ",\"messages\":%" PRIu64 ",\"facts\":%" PRIu64 "}}",
                   counts->threads, counts->messages, counts->facts);
 }

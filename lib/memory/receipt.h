@@ -10,11 +10,13 @@ enum erasure_kind {
     ERASE_THREAD,
     ERASE_CONTAINING,
     ERASE_USER,
-    ERASE_TENANT
+    ERASE_TENANT,
+    ERASE_DOCUMENT,
+    ERASE_CORPUS
 };
 
 struct erasure_counts {
-    uint64_t users, threads, messages, facts;
+    uint64_t users, threads, messages, facts, documents;
 };
 
 struct receipt {

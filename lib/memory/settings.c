@@ -71,3 +71,18 @@ const struct intent *settings_intent(const struct settings *settings, str name)
             return &settings->intents[i];
     return NULL;
 }
+
+enum corpus_mode settings_corpus_mode(const struct settings *settings, str name)
+{
+    for (size_t i = 0; i < settings->corpus_count; i++)
+        if (str_equal(settings->corpora[i].name, name))
+            return settings->corpora[i].mode;
+    return CORPUS_AUTO;
+}
+
+const char *corpus_mode_name(enum corpus_mode mode)
+{
+    static const char *const names[CORPUS_MODES] = { "auto", "inline", "retrieve" };
+
+    return names[mode];
+}

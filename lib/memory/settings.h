@@ -48,6 +48,7 @@ struct profile {
     str system_json, tools_json; /* from system_file, as a JSON string, and from tools_file */
     enum recall_scope recall_scope;
     struct ceiling recall, summary, pinned, documents, tool_result;
+    struct ceiling inline_corpora; /* for those that are `auto`; a percentage is of the budget */
     struct names corpora;
 };
 
@@ -56,6 +57,13 @@ struct intent {
     str instructions;
     struct names corpora;
     struct ceiling recall, documents;
+};
+
+enum corpus_mode { CORPUS_AUTO, CORPUS_INLINE, CORPUS_RETRIEVE, CORPUS_MODES };
+
+struct corpus_settings {
+    str name;
+    enum corpus_mode mode;
 };
 
 struct retention {
@@ -86,6 +94,8 @@ struct settings {
     size_t profile_count;
     struct intent *intents;
     size_t intent_count;
+    struct corpus_settings *corpora;
+    size_t corpus_count;
     struct endpoint *endpoints;
     size_t endpoint_count;
     struct router *router;           /* NULL without examples */
@@ -107,3 +117,6 @@ FALLIBLE settings_profile(const struct settings *settings, const struct tenant_s
 
 /* NULL where the intent has no section. */
 const struct intent *settings_intent(const struct settings *settings, str name);
+
+enum corpus_mode settings_corpus_mode(const struct settings *settings, str name);
+const char *corpus_mode_name(enum corpus_mode mode);

@@ -7,6 +7,8 @@
 #include "lib/memory/working_set.h"
 #include "lib/model/lanes.h"
 
+enum { CORPORA_LOCKS = 32 };
+
 struct memory {
     struct store *store;
     const struct models *models;
@@ -15,6 +17,7 @@ struct memory {
     const struct settings *settings;
 
     pthread_mutex_t receipts_lock;
+    pthread_mutex_t corpora_locks[CORPORA_LOCKS]; /* a tenant's writers take turns */
     struct working_set working_set;
     struct trace_queue traces;
     struct sweeper sweeper;

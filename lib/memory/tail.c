@@ -122,8 +122,10 @@ void tail_encode(const struct tail *tail, struct buffer *out)
     codec_put_str(out, tail->route.intent);
     put_double(out, tail->route.score);
     codec_put_uint(out, tail->route.reason);
+    codec_put_str(out, tail->citation);
     for (enum tail_slot slot = 0; slot < TAIL_SLOTS; slot++)
-        put_block(out, &tail->blocks[slot]);
+        if (slot != TAIL_CHUNKS)
+            put_block(out, &tail->blocks[slot]);
 }
 
 err tail_decode(str bytes, struct arena *arena, struct tail *out)
@@ -145,8 +147,10 @@ err tail_decode(str bytes, struct arena *arena, struct tail *out)
     out->route.intent = codec_get_str(&in);
     out->route.score = get_double(&in);
     out->route.reason = (enum route_reason)get_below(&in, ROUTE_REASONS);
+    out->citation = codec_get_str(&in);
     for (enum tail_slot slot = 0; slot < TAIL_SLOTS; slot++)
-        TRY(get_block(&in, arena, &out->blocks[slot]));
+        if (slot != TAIL_CHUNKS)
+            TRY(get_block(&in, arena, &out->blocks[slot]));
     return codec_finish(&in);
 }
 
@@ -206,6 +210,9 @@ err kept_entry_write(const struct tail *tail, struct buffer *out)
     codec_put_uint(out, text.tokens);
     codec_put_uint(out, tail->encoding);
     codec_put_str(out, joined);
+    codec_put_str(out, tail->citation);
+    codec_put_uint(out, tail->blocks[TAIL_PINS].content.text.len +
+                            tail->blocks[TAIL_RECALL].content.text.len);
     return OK;
 }
 
@@ -218,5 +225,7 @@ bool kept_entry_next(struct reader *in, struct kept_entry *out)
     out->kept.tail.tokens = (uint32_t)codec_get_uint(in);
     out->encoding = (enum encoding)get_below(in, ENCODING_COUNT);
     out->references = codec_get_str(in);
+    out->citation = codec_get_str(in);
+    out->chunks_at = codec_get_uint(in);
     return !in->failed;
 }

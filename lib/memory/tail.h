@@ -12,6 +12,7 @@
 enum tail_slot {
     TAIL_PINS,
     TAIL_RECALL,
+    TAIL_CHUNKS, /* never stored: `citation` stands for it */
     TAIL_DOCUMENTS,
     TAIL_SECTIONS,
     TAIL_INSTRUCTIONS,
@@ -33,6 +34,7 @@ struct tail {
     size_t section_count;
     bool routed;
     struct route_choice route; /* without its candidates */
+    str citation;              /* see grounding.h */
     struct tail_block blocks[TAIL_SLOTS];
 };
 
@@ -55,6 +57,8 @@ struct kept_entry {
     struct kept_tail kept;
     enum encoding encoding;
     str references;
+    str citation; /* of the chunks, which its text lacks */
+    size_t chunks_at;
 };
 
 FALLIBLE kept_entry_write(const struct tail *tail, struct buffer *out);

@@ -39,6 +39,7 @@ struct user {
     struct recall_index *index; /* NULL until a recall needs it */
     struct item *indexed_last;  /* those after it are yet to be added */
     struct head_cache heads;
+    bool heads_hold_documents;
     instant next_expiry;   /* of an item that is not hidden */
     instant hidden_at;     /* the clock when expiry last hid something */
     uint64_t jobs_resumed; /* under which models */

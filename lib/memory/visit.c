@@ -130,6 +130,20 @@ err visit_put_item(struct visit *visit, struct item *draft, struct item *old, st
     return visit_save_item(visit, *out);
 }
 
+err visit_check_tenant_quota(struct store *store, struct owner within,
+                             const struct tenant_settings *tenant, size_t added_bytes)
+{
+    uint64_t held;
+
+    if (!tenant->quota_bytes)
+        return OK;
+    TRY(store_tenant_bytes(store, within, &held));
+    if (held + added_bytes <= tenant->quota_bytes)
+        return OK;
+    fault_number("quota_bytes", (int64_t)tenant->quota_bytes);
+    return FAIL(E_QUOTA, "the tenant's quota is full: erase something, or raise the quota");
+}
+
 static FALLIBLE check_quota(const struct visit *visit)
 {
     const struct tenant_settings *tenant = visit->tenant;
@@ -141,13 +155,7 @@ static FALLIBLE check_quota(const struct visit *visit)
         fault_number("quota_bytes", (int64_t)tenant->user_quota_bytes);
         return FAIL(E_QUOTA, "the user's quota is full: erase something, or raise the quota");
     }
-    if (!tenant->quota_bytes)
-        return OK;
-    TRY(store_tenant_bytes(visit->memory->store, visit->owner, &held));
-    if (held + visit->added_bytes <= tenant->quota_bytes)
-        return OK;
-    fault_number("quota_bytes", (int64_t)tenant->quota_bytes);
-    return FAIL(E_QUOTA, "the tenant's quota is full: erase something, or raise the quota");
+    return visit_check_tenant_quota(visit->memory->store, visit->owner, tenant, visit->added_bytes);
 }
 
 static bool has_writes(const struct visit *visit)

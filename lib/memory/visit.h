@@ -87,3 +87,7 @@ FALLIBLE visit_save_item(struct visit *visit, struct item *item);
 /* Stores a derived draft as a new item, or in the place of `old`. E_EXPIRED if it is. */
 FALLIBLE visit_put_item(struct visit *visit, struct item *draft, struct item *old,
                         struct item **out);
+
+/* E_QUOTA unless the tenant of the owner `within` may hold that much more. */
+FALLIBLE visit_check_tenant_quota(struct store *store, struct owner within,
+                                  const struct tenant_settings *tenant, size_t added_bytes);

@@ -73,7 +73,7 @@ static void let_go(struct working_set *set, struct resident *resident)
 {
     if (--resident->holders)
         return;
-    if (resident->user.loaded)
+    if (resident->user.loaded || resident->library.loaded)
         join_list(set, resident);
     else
         destroy(set, resident);
@@ -88,31 +88,46 @@ static void evict_oldest(struct working_set *set)
     leave_list(set, resident);
     resident->holders++;
     set->bytes -= resident->counted_bytes;
-    resident->counted_bytes = 0;
+    resident->counted_bytes = resident->library_version = 0;
     pthread_mutex_unlock(&set->lock);
 
     pthread_mutex_lock(&resident->lock);
     user_clear(&resident->user);
+    library_clear(&resident->library);
     pthread_mutex_unlock(&resident->lock);
 
     pthread_mutex_lock(&set->lock);
     let_go(set, resident);
 }
 
+/* A call releases its tenant's library and then its user, so the latest two stay if one is that. */
+static void evict_down_to(struct working_set *set, size_t limit_bytes)
+{
+    while (set->bytes > limit_bytes && set->oldest != set->newest &&
+           !(set->oldest->library_version && set->oldest->newer == set->newest))
+        evict_oldest(set);
+}
+
 void working_set_release(struct working_set *set, struct resident *resident, size_t limit_bytes)
 {
+    struct library *library = &resident->library;
+
+    if (!library->count && !library->lost_documents)
+        library_clear(library);
     if (!resident->user.name.ptr || !resident->user.loaded)
         user_clear(&resident->user);
 
     size_t bytes = resident->user.loaded ? sizeof *resident + user_bytes(&resident->user) : 0;
+    if (library->loaded)
+        bytes = sizeof *resident + library_bytes(library);
 
     pthread_mutex_lock(&set->lock);
+    resident->library_version = library->lost_documents ? UINT64_MAX : library->state.version;
     pthread_mutex_unlock(&resident->lock);
     set->bytes += bytes - resident->counted_bytes;
     resident->counted_bytes = bytes;
     let_go(set, resident);
-    while (set->bytes > limit_bytes && set->oldest != set->newest)
-        evict_oldest(set);
+    evict_down_to(set, limit_bytes);
     pthread_mutex_unlock(&set->lock);
 }
 
@@ -124,6 +139,36 @@ void working_set_evict_idle(struct working_set *set)
     pthread_mutex_unlock(&set->lock);
 }
 
+void working_set_trim(struct working_set *set, size_t limit_bytes)
+{
+    pthread_mutex_lock(&set->lock);
+    evict_down_to(set, limit_bytes);
+    pthread_mutex_unlock(&set->lock);
+}
+
+err working_set_list(struct working_set *set,
+                     bool (*wanted)(const struct resident *resident, const void *context),
+                     const void *context, struct arena *arena, struct glimpse **out, size_t *count)
+{
+    size_t capacity = 0;
+    err failure = OK;
+
+    *out = NULL;
+    *count = 0;
+    pthread_mutex_lock(&set->lock);
+    for (size_t i = 0; !failure.kind && i < set->residents.capacity; i++) {
+        const struct resident *resident = set->residents.slots[i].value;
+
+        if (!resident || !wanted(resident, context))
+            continue;
+        failure = arena_reserve(arena, out, &capacity, *count + 1, sizeof **out);
+        if (!failure.kind)
+            (*out)[(*count)++] = (struct glimpse){ resident->owner, resident->library_version };
+    }
+    pthread_mutex_unlock(&set->lock);
+    return failure;
+}
+
 void working_set_clear(struct working_set *set)
 {
     while (set->oldest) {
@@ -131,6 +176,7 @@ void working_set_clear(struct working_set *set)
 
         leave_list(set, resident);
         user_clear(&resident->user);
+        library_clear(&resident->library);
         destroy(set, resident);
     }
     table_clear(&set->residents);

@@ -1,4 +1,4 @@
-/* lib/memory/working_set.h - The users held in memory, each behind its own lock.
+/* lib/memory/working_set.h - The users and tenants' libraries in memory, each behind its own lock.
  *
  * Past its limit, the users longest unused are wiped. One in use, and the latest, always stay.
  * Threads: any.
@@ -7,15 +7,18 @@
 
 #include <pthread.h>
 
+#include "lib/memory/library.h"
 #include "lib/memory/user.h"
 
 struct resident {
-    struct user user; /* behind `lock` */
+    struct user user;       /* behind `lock` */
+    struct library library; /* in its place, where the owner is a tenant */
     pthread_mutex_t lock;
     struct owner owner;
 
     /* Behind the working set's lock. Only idle residents are in its list. */
     size_t holders, counted_bytes;
+    uint64_t library_version; /* 0 for none, and UINT64_MAX while it has `lost_documents` */
     struct resident *older, *newer;
 };
 
@@ -33,6 +36,20 @@ FALLIBLE working_set_acquire(struct working_set *set, struct owner owner, struct
 void working_set_release(struct working_set *set, struct resident *resident, size_t limit_bytes);
 
 void working_set_evict_idle(struct working_set *set);
+
+/* Wipes those longest unused, as a release does. */
+void working_set_trim(struct working_set *set, size_t limit_bytes);
+
+struct glimpse {
+    struct owner owner;
+    uint64_t library_version;
+};
+
+/* `wanted` runs under the set's lock, and may look into a resident only if that has no holders. */
+FALLIBLE working_set_list(struct working_set *set,
+                          bool (*wanted)(const struct resident *resident, const void *context),
+                          const void *context, struct arena *arena, struct glimpse **out,
+                          size_t *count);
 
 /* Nobody holds a resident. */
 void working_set_clear(struct working_set *set);

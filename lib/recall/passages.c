@@ -31,15 +31,15 @@ static enum strength break_before(str text, size_t at)
     return ascii_among(last, "\";|&=)]}>\t") ? PUNCTUATION : INSIDE_WORD;
 }
 
-size_t passage_end(const struct recall_item *item, size_t from)
+size_t passage_break(str text, size_t from, size_t part_bytes)
 {
-    size_t part = sizes[item->kind].part_bytes, best = from + part;
+    size_t best = from + part_bytes;
     enum strength strongest = INSIDE_CHARACTER;
 
-    if (item->text.len <= sizes[item->kind].whole_bytes || item->text.len - from <= part + part / 4)
-        return item->text.len;
-    for (size_t at = from + part; at > from + part / 2 && strongest < RECORD; at--) {
-        enum strength strength = break_before(item->text, at);
+    if (text.len - from <= part_bytes + part_bytes / 4)
+        return text.len;
+    for (size_t at = from + part_bytes; at > from + part_bytes / 2 && strongest < RECORD; at--) {
+        enum strength strength = break_before(text, at);
 
         if (strength > strongest) {
             strongest = strength;
@@ -47,4 +47,11 @@ size_t passage_end(const struct recall_item *item, size_t from)
         }
     }
     return best;
+}
+
+size_t passage_end(const struct recall_item *item, size_t from)
+{
+    return item->text.len <= sizes[item->kind].whole_bytes
+               ? item->text.len
+               : passage_break(item->text, from, sizes[item->kind].part_bytes);
 }
