@@ -140,6 +140,7 @@ static FALLIBLE adopt(struct grace *grace, const struct settings *settings, inst
         shortened |= carry_over(grace, settings, now, &tenants[i]);
     if (shortened)
         grace->ends_at = now + GRACE_PERIOD;
+    grace->shortened = shortened;
     grace->reviewed = !grace->tenants;
     grace->tenants = tenants;
     grace->tenant_count = count;

@@ -26,6 +26,7 @@ struct grace {
     size_t tenant_count;
 
     /* The rest is not stored. */
+    bool shortened; /* by the latest change */
     instant last_wall;
     duration last_monotonic, leap, doubted_until;
 };

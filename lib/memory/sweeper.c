@@ -188,7 +188,8 @@ static FALLIBLE end_pass(struct memory *memory)
     sweeper->grace.reviewed = true;
     instant_write(&time, sweeper->grace.ends_at);
     TRY(buffer_finish(&time, &ends_at));
-    if (sweeper->grace.ends_at > grace_now(&sweeper->grace))
+    if (sweeper->grace.ends_at > grace_now(&sweeper->grace) &&
+        (sweeper->grace.shortened || sweeper->hidden_messages || sweeper->hidden_facts))
         log_event(LOG_LEVEL_WARNING, "retention_shortened",
                   "the shorter retention hides %" PRIu64 " messages and %" PRIu64
                   " facts; they will "

@@ -89,7 +89,7 @@ def test_containing_reaches_documents_sections_queries_and_trace_names(talk):
     receipt = talk.client.post(f"{talk.user}/erase", {"containing": CANARY}).ok()
     assert (receipt["found"], receipt["counts"]["messages"]) == (True, 0)
     assert CANARY.encode() not in talk.export()
-    assert len(talk.context()["request"]["messages"]) == 1
+    assert "manual" not in prompt_of(talk.context())
 
 
 def test_containing_folds_case_and_sees_through_escapes_but_not_into_json_names(talk):
