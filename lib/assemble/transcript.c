@@ -216,24 +216,35 @@ static FALLIBLE read_incoming(struct walk *walk)
     return add_unit(prompt, &unit);
 }
 
+static bool starts_with(const struct fragments *fragments, enum piece_kind kind)
+{
+    return fragments->rendering.count && fragments->rendering.pieces->kind == kind;
+}
+
+/* Reasoning that follows a call starts a step of its own, so that the call's result can come first.
+ */
+static bool continues_reply(const struct fragments *previous, const struct fragments *next)
+{
+    if (starts_with(previous, PIECE_CALL) && starts_with(next, PIECE_THINKING))
+        return false;
+    return previous->is_item && (next->is_item || starts_with(previous, PIECE_THINKING));
+}
+
 err transcript_reply_start(struct prompt *prompt, size_t last, size_t *first)
 {
     struct prompt_message *const *messages = prompt->input.messages;
 
     for (*first = last; *first; --*first) {
         struct prompt_message *earlier = messages[*first - 1];
-        const struct fragments *this, *previous;
+        const struct fragments *next, *previous;
 
         if (earlier->role != ROLE_ASSISTANT ||
             earlier->position + 1 != messages[*first]->position ||
             !window_holds(&prompt->window, earlier->position))
             break;
-        TRY(fragments_get(prompt, messages[*first], &this));
+        TRY(fragments_get(prompt, messages[*first], &next));
         TRY(fragments_get(prompt, earlier, &previous));
-
-        const struct rendering *before = &previous->rendering;
-        bool reasoned = before->count && before->pieces->kind == PIECE_THINKING;
-        if (!previous->is_item || !(this->is_item || reasoned))
+        if (!continues_reply(previous, next))
             break;
     }
     return OK;
@@ -274,32 +285,41 @@ static FALLIBLE add_results(struct walk *walk, struct unit *unit)
     return OK;
 }
 
+/* Nothing may stand between calls and their results, so a reply of several has its calls last. */
+static FALLIBLE move_calls_last(struct prompt *prompt, struct unit *unit)
+{
+    struct slot *slots = prompt->transcript.slots + unit->slot_from, *calls;
+    size_t others = 0, call_count = 0;
+
+    NEED(calls = arena_alloc(prompt->arena, unit->slot_count, sizeof *calls));
+    for (size_t i = 0; i < unit->slot_count; i++) {
+        bool call = slots[i].piece->kind == PIECE_CALL;
+
+        unit->reordered |= call_count && !call;
+        *(call ? &calls[call_count++] : &slots[others++]) = slots[i];
+    }
+    memcpy(slots + others, calls, call_count * sizeof *calls);
+    return OK;
+}
+
 static FALLIBLE read_step(struct walk *walk)
 {
     struct prompt *prompt = walk->prompt;
     struct prompt_message *const *messages = prompt->input.messages;
-    enum format format = prompt->input.dialect->format;
     size_t end = walk->next;
 
     TRY(transcript_reply_start(prompt, end - 1, &walk->next));
 
-    /* Where calls are a list at the end of a message, a reply of several has its calls last. */
-    bool calls_last = end - walk->next > 1 && (format == FORMAT_OPENAI || format == FORMAT_TEXT);
     struct unit unit = start_unit(prompt, UNIT_STEP, messages[walk->next]->position);
-    for (int pass = 0; pass <= calls_last; pass++) {
-        for (size_t index = walk->next; index < end; index++) {
-            const struct fragments *fragments;
+    for (size_t index = walk->next; index < end; index++) {
+        const struct fragments *fragments;
 
-            TRY(pass ? fragments_get(prompt, messages[index], &fragments)
-                     : visit(prompt, index, &unit, &fragments));
-            for (size_t i = 0; i < fragments->rendering.count; i++) {
-                const struct piece *piece = &fragments->rendering.pieces[i];
-
-                if (!calls_last || (piece->kind == PIECE_CALL) == pass)
-                    TRY(add_piece(prompt, &unit, piece, messages[index], 0));
-            }
-        }
+        TRY(visit(prompt, index, &unit, &fragments));
+        for (size_t i = 0; i < fragments->rendering.count; i++)
+            TRY(add_piece(prompt, &unit, &fragments->rendering.pieces[i], messages[index], 0));
     }
+    if (end - walk->next > 1 && unit.slot_count > 1)
+        TRY(move_calls_last(prompt, &unit));
     unit.last = messages[end - 1]->position;
     TRY(add_results(walk, &unit));
     return add_unit(prompt, &unit);

@@ -114,7 +114,7 @@ static bool is_payload(str text)
     return true;
 }
 
-/* Counts JSON whose meaning we do not know as its text, with a token for each piece of syntax. */
+/* Counts JSON whose meaning we do not know as its text, with a little for the syntax. */
 static void count_value(struct renderer *r, str key, const json_t *value)
 {
     str text = json_str(value), inner_key;
@@ -122,7 +122,7 @@ static void count_value(struct renderer *r, str key, const json_t *value)
     size_t i;
 
     render_count(r, key);
-    r->piece.size.text += 2;
+    r->piece.size.text += 3;
     if (is_payload(text)) {
         uint32_t tokens = sealed_tokens(r, text.len);
         bool sealed = str_starts_with(key, STR("encrypted"));

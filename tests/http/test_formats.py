@@ -20,7 +20,7 @@ from tests.support.agent import (
 )
 from tests.support.conversation import SCHEMA
 from tests.support.daemon import path_of
-from tests.support.providers import FORMATS, Call, Reply
+from tests.support.providers import FORMATS, Call, Provider, Reply
 
 THINKING = {"type": "thinking", "thinking": "", "signature": "c2lnbmVk"}
 REDACTED = {"type": "redacted_thinking", "data": "aGlkZGVu"}
@@ -111,17 +111,16 @@ BUILT_IN_STEPS = {
 
 
 @pytest.mark.parametrize("kind", BUILT_IN_STEPS)
-def test_a_built_in_tool_step_is_itself_at_home_and_a_function_elsewhere(
-    shared_daemon, path, render, kind
-):
+def test_a_built_in_tool_step_is_itself_at_home_and_a_function_elsewhere(render, kind):
     call, output = ({**item, "call_id": "c1"} for item in BUILT_IN_STEPS[kind])
     search = {"type": "web_search_call", "id": "ws_1", "status": "completed"}
     thread = [question("Go"), search, {**call, "id": "item_1"}, output]
     assert render("responses", *thread)["request"]["input"] == thread
     for format in FORMATS:
-        agent = Agent(shared_daemon, path, format=format, dry_run=True)
-        assert "c1" in json.dumps(agent.context(*thread)["request"])
-        assert "Outcome unknown" in json.dumps(agent.context(*thread[:3])["request"])
+        for messages, expected in ((thread, "c1"), (thread[:3], "Outcome unknown")):
+            sent = render(format, *messages)["request"]
+            assert Provider().check(format, sent)
+            assert expected in json.dumps(sent)
 
 
 def test_ids_that_hang_on_erased_reasoning_are_dropped(shared_daemon, path):
@@ -136,8 +135,9 @@ def test_ids_that_hang_on_erased_reasoning_are_dropped(shared_daemon, path):
 def test_the_items_of_one_reply_become_one_message(render):
     thread = [question("Go"), *calls("responses", "c1", "c2")]
     thread += [{"type": "message", "role": "assistant", "content": "Looking."}]
-    made = render("openai", *thread, *results("responses", ("c2", "b"), ("c1", "a")))
-    assert made["request"]["messages"][1:] == [
+    thread += results("responses", ("c2", "b"), ("c1", "a"))
+    assert Provider().check("responses", render("responses", *thread)["request"])
+    assert render("openai", *thread)["request"]["messages"][1:] == [
         calls("openai", "c1", "c2")[0] | {"content": "Looking."},
         *results("openai", ("c1", "a"), ("c2", "b")),
     ]
@@ -225,7 +225,7 @@ def test_each_kind_of_image_is_measured(render, media_type):
         asked = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": url}}]}
         return render("anthropic", asked)["token_count"]
 
-    assert count(IMAGES[media_type][:12]) - count(IMAGES[media_type]) == 4784 - 20 * 10
+    assert count(IMAGES[media_type][:6]) - count(IMAGES[media_type]) == 4784 - 20 * 10
 
 
 @pytest.mark.parametrize("format", FORMATS)
