@@ -42,5 +42,5 @@ FALLIBLE corpora_read(const struct scope *scope, const struct settings *settings
  * caller holds no lock. */
 FALLIBLE corpora_wipe_heads(struct memory *memory, struct owner within);
 
-/* Wipes what other replicas have removed from the libraries held here. */
-FALLIBLE corpora_follow_replicas(struct memory *memory, const struct settings *settings);
+/* Wipes what another replica has removed from the corpora of that owner. */
+FALLIBLE corpora_follow_removal(struct memory *memory, struct owner tenant);

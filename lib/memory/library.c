@@ -167,7 +167,6 @@ static FALLIBLE read_record(void *context, struct record_key key, str record)
     /* A first load sorts once, at its end. */
     if (!library->loaded)
         return insert(library, library->count, document);
-    library->lost_documents |= library_find(library, document->corpus, document->about.id) != NULL;
     return library_put(library, document);
 }
 
@@ -193,7 +192,6 @@ static FALLIBLE read_all(struct loading *loading, struct store *store, struct ow
         else
             wipe(library, library->documents[i]);
     }
-    library->lost_documents |= kept < library->count;
     library->count = kept;
     if (!library->loaded && kept)
         qsort(library->documents, kept, POINTER_BYTES, by_name);

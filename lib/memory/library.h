@@ -14,7 +14,6 @@ struct library {
     char *tenant; /* its name, for background work */
     struct owner_state state;
     uint64_t derivation;
-    bool lost_documents; /* to another replica, and users' heads may still hold them */
 
     struct stored_document **documents; /* by corpus, and then by id */
     size_t count, capacity;

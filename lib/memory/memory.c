@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "lib/base/log.h"
-#include "lib/memory/corpora.h"
 #include "lib/memory/jobs.h"
 #include "lib/memory/replicas.h"
 
@@ -68,7 +66,6 @@ bool memory_tick(struct memory *memory)
     const struct settings *settings = memory_settings(memory);
     bool more = sweeper_run(memory, settings);
 
-    log_failure("corpora_failed", corpora_follow_replicas(memory, settings));
     settings_release(settings);
     return trace_queue_drain(memory, SECOND / 2) || more;
 }

@@ -1,5 +1,6 @@
 #include "lib/memory/replicas.h"
 
+#include "lib/memory/corpora.h"
 #include "lib/memory/state.h"
 
 #define LONGEST_SILENCE (5 * SECOND)
@@ -28,6 +29,8 @@ static FALLIBLE wipe_if_older(struct memory *memory, const struct removal *remov
 {
     struct resident *resident;
 
+    if (store_is_tenant_owner(removal->owner))
+        return corpora_follow_removal(memory, removal->owner);
     TRY(working_set_acquire(&memory->working_set, removal->owner, &resident));
     if (resident->user.state.version < removal->version)
         user_clear(&resident->user);

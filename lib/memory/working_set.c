@@ -88,7 +88,7 @@ static void evict_oldest(struct working_set *set)
     leave_list(set, resident);
     resident->holders++;
     set->bytes -= resident->counted_bytes;
-    resident->counted_bytes = resident->library_version = 0;
+    resident->counted_bytes = 0;
     pthread_mutex_unlock(&set->lock);
 
     pthread_mutex_lock(&resident->lock);
@@ -104,7 +104,7 @@ static void evict_oldest(struct working_set *set)
 static void evict_down_to(struct working_set *set, size_t limit_bytes)
 {
     while (set->bytes > limit_bytes && set->oldest != set->newest &&
-           !(set->oldest->library_version && set->oldest->newer == set->newest))
+           !(set->oldest->library.loaded && set->oldest->newer == set->newest))
         evict_oldest(set);
 }
 
@@ -112,7 +112,7 @@ void working_set_release(struct working_set *set, struct resident *resident, siz
 {
     struct library *library = &resident->library;
 
-    if (!library->count && !library->lost_documents)
+    if (!library->count)
         library_clear(library);
     if (!resident->user.name.ptr || !resident->user.loaded)
         user_clear(&resident->user);
@@ -122,7 +122,6 @@ void working_set_release(struct working_set *set, struct resident *resident, siz
         bytes = sizeof *resident + library_bytes(library);
 
     pthread_mutex_lock(&set->lock);
-    resident->library_version = library->lost_documents ? UINT64_MAX : library->state.version;
     pthread_mutex_unlock(&resident->lock);
     set->bytes += bytes - resident->counted_bytes;
     resident->counted_bytes = bytes;
@@ -148,7 +147,7 @@ void working_set_trim(struct working_set *set, size_t limit_bytes)
 
 err working_set_list(struct working_set *set,
                      bool (*wanted)(const struct resident *resident, const void *context),
-                     const void *context, struct arena *arena, struct glimpse **out, size_t *count)
+                     const void *context, struct arena *arena, struct owner **out, size_t *count)
 {
     size_t capacity = 0;
     err failure = OK;
@@ -163,7 +162,7 @@ err working_set_list(struct working_set *set,
             continue;
         failure = arena_reserve(arena, out, &capacity, *count + 1, sizeof **out);
         if (!failure.kind)
-            (*out)[(*count)++] = (struct glimpse){ resident->owner, resident->library_version };
+            (*out)[(*count)++] = resident->owner;
     }
     pthread_mutex_unlock(&set->lock);
     return failure;

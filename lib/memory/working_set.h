@@ -18,7 +18,6 @@ struct resident {
 
     /* Behind the working set's lock. Only idle residents are in its list. */
     size_t holders, counted_bytes;
-    uint64_t library_version; /* 0 for none, and UINT64_MAX while it has `lost_documents` */
     struct resident *older, *newer;
 };
 
@@ -40,15 +39,10 @@ void working_set_evict_idle(struct working_set *set);
 /* Wipes those longest unused, as a release does. */
 void working_set_trim(struct working_set *set, size_t limit_bytes);
 
-struct glimpse {
-    struct owner owner;
-    uint64_t library_version;
-};
-
 /* `wanted` runs under the set's lock, and may look into a resident only if that has no holders. */
 FALLIBLE working_set_list(struct working_set *set,
                           bool (*wanted)(const struct resident *resident, const void *context),
-                          const void *context, struct arena *arena, struct glimpse **out,
+                          const void *context, struct arena *arena, struct owner **out,
                           size_t *count);
 
 /* Nobody holds a resident. */

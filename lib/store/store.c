@@ -95,6 +95,11 @@ struct owner store_tenant_owner(const struct store *store, str tenant)
     return owner;
 }
 
+bool store_is_tenant_owner(struct owner owner)
+{
+    return memcmp(owner.name, (struct owner){ 0 }.name, sizeof owner.name) == 0;
+}
+
 struct owner store_system_owner(const struct store *store, const char *purpose)
 {
     struct owner owner = { 0 };

@@ -41,6 +41,7 @@ struct owner store_user_owner(const struct store *store, str tenant, str user);
 
 /* For what the tenant itself holds, such as corpora. No user has this owner. */
 struct owner store_tenant_owner(const struct store *store, str tenant);
+bool store_is_tenant_owner(struct owner owner);
 
 /* For the daemon's own records, such as "tokens". It belongs to no tenant. */
 struct owner store_system_owner(const struct store *store, const char *purpose);

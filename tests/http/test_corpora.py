@@ -324,3 +324,19 @@ def test_no_reader_sees_a_version_after_its_replacement_has_answered(start_daemo
         jobs += [pool.submit(read, t, profile) for t in tenants for profile in ("default", "whole")]
     for job in jobs:
         job.result()
+
+
+def test_every_replica_serves_what_another_has_just_written_or_erased(start_daemon, postgres):
+    shared = {"files": FILES, "database": postgres.new_database()}
+    writer = Tenant(start_daemon(CONFIG, **shared)).stock()
+    reader = Tenant(start_daemon(CONFIG, secrets=writer.daemon.secrets, **shared))
+    assert "vinegar" in reader.prompt(QUESTION)
+    writer.put("kettle", CANARY)
+    writer.put("rule", "Never boil milk.", "rules")
+    assert "zanzibarite" in reader.prompt() and "vinegar" not in reader.prompt()
+    assert "milk" in reader.prompt(profile="whole", dry_run=True)
+    writer.daemon.delete(writer.document("kettle")).ok()
+    assert "zanzibarite" not in reader.prompt()
+    assert reader.put("piano", "Tune it.")["status"] == "replaced"
+    writer.daemon.delete(f"{writer.path}?confirm=acme").ok()
+    assert reader.daemon.items(f"{reader.path}/corpora") == []
