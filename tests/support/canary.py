@@ -1,0 +1,94 @@
+"""Plants a text in all the places that a user's memory has, and erases it in each way there is."""
+
+import itertools
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tests.support.daemon import Client, Reply, path_of
+
+STRESS = bool(os.environ.get("STRESS"))
+
+_numbers = itertools.count(1000)
+
+
+def said(text: str, role: str = "user") -> dict[str, str]:
+    return {"role": role, "content": text}
+
+
+@dataclass
+class Canary:
+    """Has a tenant to itself. The thread `other` holds a text that no smaller erasure may touch."""
+
+    text: str
+    tenant: str
+    fact_id: str = ""
+
+    @property
+    def user(self) -> str:
+        return path_of(self.tenant, "ada-lovelace")
+
+    @property
+    def thread(self) -> str:
+        return f"{self.user}/threads/main-thread"
+
+    def is_in(self, found: bytes) -> bool:
+        return self.text.lower().encode() in found.lower()
+
+    def is_served(self, client: Client) -> bool:
+        return self.is_in(client.get(f"{self.user}/export").body)
+
+
+def new_canary(client: Client) -> Canary:
+    number = next(_numbers)
+    canary = Canary(f"ZQX-{number}-77", f"tenant-of-{number}")
+    bystander = {"append": [said("The weather in Oslo is mild this week.")]}
+    client.post(f"{canary.user}/threads/other/messages", bystander).ok()
+    return canary
+
+
+def plant_fact(client: Client, ttl: str | None = None) -> Canary:
+    """In a fact, in its earlier version, and in the tail of a turn that recalled it."""
+    canary = new_canary(client)
+    fact = {"text": f"The locker code is {canary.text}.", "ttl": ttl}
+    canary.fact_id = client.post(f"{canary.user}/facts", fact).ok()["id"]
+    edit = {"text": f"The gym locker code is {canary.text}."}
+    client.patch(f"{canary.user}/facts/{canary.fact_id}", edit).ok()
+    answer = client.post(f"{canary.thread}/context", {"append": [said("My gym locker code?")]})
+    assert canary.is_in(answer.body)
+    return canary
+
+
+def plant_message(client: Client, ttl: str | None = None) -> Canary:
+    """In a message with the id `secret`, and in the summary that it is folded into."""
+    canary = new_canary(client)
+    secret = {"id": "secret", "ttl": ttl, "message": said(f"My booking is {canary.text}.")}
+    filler = [said("Go on. " * 60), said("Very well. " * 60, "assistant")] * 2
+    append = [secret, said("Noted.", "assistant"), *filler, said("And what comes next?")]
+    client.post(f"{canary.thread}/context", {"append": append, "budget": 600}).ok()
+    assert canary.is_in(client.get(canary.thread).body)
+    return canary
+
+
+@dataclass
+class Erasure:
+    plant: Callable[[Client], Canary]
+    erase: Callable[[Client, Canary], Reply]
+
+
+ERASURES = {
+    "fact": Erasure(plant_fact, lambda d, c: d.delete(f"{c.user}/facts/{c.fact_id}")),
+    "message": Erasure(plant_message, lambda d, c: d.delete(f"{c.thread}/messages/secret")),
+    "replace_from": Erasure(
+        plant_message,
+        lambda d, c: d.post(
+            f"{c.thread}/messages", {"replace_from": "secret", "append": [said("Never mind.")]}
+        ),
+    ),
+    "containing": Erasure(
+        plant_message, lambda d, c: d.post(f"{c.user}/erase", {"containing": c.text})
+    ),
+    "thread": Erasure(plant_message, lambda d, c: d.delete(c.thread)),
+    "user": Erasure(plant_message, lambda d, c: d.delete(f"{c.user}?confirm=ada-lovelace")),
+    "tenant": Erasure(plant_fact, lambda d, c: d.delete(f"{path_of(c.tenant)}?confirm={c.tenant}")),
+}
