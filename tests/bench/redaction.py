@@ -1,0 +1,88 @@
+"""What redaction finds in labelled texts, beside Presidio; and what else it changes."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tests.bench._peers import run_peer
+from tests.bench._report import table, verdict
+from tests.bench._timing import fresh_daemon
+from tests.bench._workload import BATCH, records, said, utterances
+from tests.support.daemon import path_of
+
+AT_ONCE = "[retention]\nredact_after = 0\n"
+EVERY_TYPE = "[redaction]\nredact = card,national_id,api_key,private_key,email,phone,iban,ip\n"
+LABELS = {
+    "CARD": "CREDIT_CARD",
+    "NATIONAL_ID": "US_SSN",
+    "IBAN": "IBAN_CODE",
+    "EMAIL": "EMAIL_ADDRESS",
+    "IP": "IP_ADDRESS",
+    "PHONE": "PHONE_NUMBER",
+}
+MASK = re.compile(rf"\[({'|'.join(LABELS)}|API_KEY|PRIVATE_KEY)\]")
+
+Span = tuple[str, int, int]
+
+
+def stored(messages: list[Any], config: str) -> list[Any]:
+    path = path_of("bench", "u", "t") + "/messages"
+    with fresh_daemon(config) as daemon:
+        for start in range(0, len(messages), BATCH):
+            daemon.post(path, {"append": messages[start : start + BATCH]}).ok()
+        return [envelope["message"] for envelope in daemon.items(f"{path}?limit=1000")]
+
+
+def masked_spans(text: str, masked: str) -> list[Span]:
+    parts = MASK.split(masked)
+    match = re.fullmatch("(.+?)".join(map(re.escape, parts[::2])), text, re.DOTALL)
+    assert match
+    return [(LABELS.get(name, name), *match.span(i)) for i, name in enumerate(parts[1::2], 1)]
+
+
+def score(label: str, examples: list[Any], found: list[list[Span]]) -> tuple[float, int]:
+    """The percentage of its spans that are wholly masked, and its masks that touch none of them."""
+    caught, false = [], 0
+    for example, spans in zip(examples, found, strict=True):
+        truth = [(span["start"], span["end"]) for span in example["spans"] if span["type"] == label]
+        caught += [any(a <= start and end <= b for _, a, b in spans) for start, end in truth]
+        false += sum(
+            kind == label and not any(a < end and start < b for start, end in truth)
+            for kind, a, b in spans
+        )
+    return 100 * sum(caught) / len(caught), false
+
+
+def recall_rows() -> Iterator[list[object]]:
+    examples = records("pii.jsonl")
+    texts = [example["text"] for example in examples]
+    masked = stored([said("user", text) for text in texts], AT_ONCE + EVERY_TYPE)
+    ours = [masked_spans(text, m["content"]) for text, m in zip(texts, masked, strict=True)]
+    theirs = run_peer("tests.bench._peers.presidio", texts)
+    for label in LABELS.values():
+        count = sum(span["type"] == label for example in examples for span in example["spans"])
+        recall, false = score(label, examples, ours)
+        peer_recall, peer_false = score(label, examples, theirs)
+        met = "" if label == "PHONE_NUMBER" else verdict(recall, 95, higher=True)
+        yield [label, count, f"{recall:.1f}%", false, f"{peer_recall:.1f}%", peer_false, met]
+
+
+def untouched_rows() -> Iterator[list[object]]:
+    airline = [message for record in records("airline.jsonl") for message in record["messages"]]
+    locomo = [said("user", text) for text in utterances()]
+    for name, messages in ("airline.jsonl", airline), ("locomo.jsonl", locomo):
+        changed = sum(a != b for a, b in zip(messages, stored(messages, AT_ONCE), strict=True))
+        yield [name, len(messages), changed, verdict(changed, 0)]
+
+
+def main() -> None:
+    table(
+        "Redaction of pii.jsonl, with every type on",
+        ["Type", "Spans", "Recall", "False masks", "Presidio", "Its false masks", "Must 95%"],
+        recall_rows(),
+    )
+    table("What default redaction changes", ["File", "Messages", "Changed", "Must 0"], untouched_rows())
+
+
+if __name__ == "__main__":
+    main()

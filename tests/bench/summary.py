@@ -1,0 +1,115 @@
+"""Whether the identifiers that the agent goes on to use are still in its prompt."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from tests.bench._report import DATA, QUICK, table, verdict
+from tests.bench._timing import fresh_daemon
+from tests.bench._workload import records
+from tests.support.daemon import Daemon, path_of
+from tests.support.tokens import count_tokens
+
+ROOMS = (600, 1000, 1500)
+MESSAGE_TOKENS = 4
+
+Message = dict[str, Any]
+
+
+def identifiers(text: str) -> set[str]:
+    return {
+        word
+        for word in re.findall(r"\w+", text)
+        if re.fullmatch(r"[A-Z]{6}", word) or (re.search(r"\d", word) and re.search(r"[A-Za-z]", word))
+    }
+
+
+def arguments_of(message: Message) -> str:
+    return " ".join(call["function"]["arguments"] for call in message.get("tool_calls") or [])
+
+
+def text_of(messages: list[Message]) -> str:
+    spoken = [message for message in messages if message["role"] != "system"]
+    return "\n".join(f"{message['content'] or ''} {arguments_of(message)}" for message in spoken)
+
+
+def model_calls(messages: list[Message]) -> Iterator[tuple[int, set[str]]]:
+    """Where each reply is, and the identifiers from earlier on that it passes to a tool."""
+    seen: set[str] = set()
+    for at, message in enumerate(messages):
+        if message["role"] == "assistant":
+            yield at, identifiers(arguments_of(message)) & seen
+        seen |= identifiers(text_of([message]))
+
+
+def window(messages: list[Message], room: int) -> list[Message]:
+    start = len(messages)
+    while start and room >= (cost := count_tokens(text_of([messages[start - 1]])) + MESSAGE_TOKENS):
+        start, room = start - 1, room - cost
+    return messages[start:]
+
+
+def window_share(threads: list[list[Message]], room: int) -> float:
+    kept = [
+        name in identifiers(text_of(window(messages[:at], room)))
+        for messages in threads
+        for at, needed in model_calls(messages)
+        for name in needed
+    ]
+    return 100 * sum(kept) / len(kept)
+
+
+def replay(daemon: Daemon, thread: str, messages: list[Message], room: int) -> Iterator[bool]:
+    head = {
+        "system": messages[0]["content"],
+        "tools": json.loads((DATA / "airline_tools.json").read_text()),
+    }
+    empty = daemon.post(f"{thread}/context", {**head, "dry_run": True}).ok()
+    sent = 1
+    for at, needed in model_calls(messages):
+        call = {**head, "budget": empty["token_count"] + room, "append": messages[sent:at]}
+        prompt = daemon.post(f"{thread}/context", call).ok()["request"]["messages"]
+        yield from (name in identifiers(text_of(prompt)) for name in needed)
+        sent = at
+
+
+def our_share(threads: list[list[Message]], room: int, config: str = "") -> float:
+    with fresh_daemon(config) as daemon:
+        kept = [
+            found
+            for number, messages in enumerate(threads)
+            for found in replay(daemon, path_of("bench", f"u{number}", "t"), messages, room)
+        ]
+    return 100 * sum(kept) / len(kept)
+
+
+def chain(transcripts: list[list[Message]], length: int) -> list[list[Message]]:
+    return [
+        [transcripts[at][0], *(m for messages in transcripts[at : at + length] for m in messages[1:])]
+        for at in range(0, len(transcripts), length)
+    ]
+
+
+def rows(transcripts: list[list[Message]]) -> Iterator[list[str]]:
+    ours = {room: our_share(transcripts, room) for room in ROOMS}
+    yield ["contextd", *(f"{ours[room]:.1f}%" for room in ROOMS), verdict(ours[1000], 98, 100, higher=True)]
+    no_recall = "[profile.default]\nrecall_tokens = 0\n"
+    yield ["contextd, recall off", *(f"{our_share(transcripts, r, no_recall):.1f}%" for r in ROOMS), ""]
+    chained = chain(transcripts, 20)
+    yield ["contextd, 20 transcripts to a thread", *(f"{our_share(chained, r):.1f}%" for r in ROOMS), ""]
+    yield ["Sliding window", *(f"{window_share(transcripts, r):.1f}%" for r in ROOMS), ""]
+
+
+def main() -> None:
+    transcripts = [record["messages"] for record in records("airline.jsonl")[:: 5 if QUICK else 1]]
+    count = sum(len(needed) for messages in transcripts for _, needed in model_calls(messages))
+    table(
+        f"Needed identifiers in the prompt (of {count}), by the room after the head",
+        ["Method", *(f"{room:,}" for room in ROOMS), "At 1,000 (must 98%, aim 100%)"],
+        rows(transcripts),
+    )
+
+
+if __name__ == "__main__":
+    main()
