@@ -81,7 +81,11 @@ def main() -> None:
         ["Type", "Spans", "Recall", "False masks", "Presidio", "Its false masks", "Must 95%"],
         recall_rows(),
     )
-    table("What default redaction changes", ["File", "Messages", "Changed", "Must 0"], untouched_rows())
+    table(
+        "What default redaction changes",
+        ["File", "Messages", "Changed", "Must 0"],
+        untouched_rows(),
+    )
 
 
 if __name__ == "__main__":

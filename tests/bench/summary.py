@@ -21,7 +21,8 @@ def identifiers(text: str) -> set[str]:
     return {
         word
         for word in re.findall(r"\w+", text)
-        if re.fullmatch(r"[A-Z]{6}", word) or (re.search(r"\d", word) and re.search(r"[A-Za-z]", word))
+        if re.fullmatch(r"[A-Z]{6}", word)
+        or (re.search(r"\d", word) and re.search(r"[A-Za-z]", word))
     }
 
 
@@ -86,18 +87,33 @@ def our_share(threads: list[list[Message]], room: int, config: str = "") -> floa
 
 def chain(transcripts: list[list[Message]], length: int) -> list[list[Message]]:
     return [
-        [transcripts[at][0], *(m for messages in transcripts[at : at + length] for m in messages[1:])]
+        [
+            transcripts[at][0],
+            *(m for messages in transcripts[at : at + length] for m in messages[1:]),
+        ]
         for at in range(0, len(transcripts), length)
     ]
 
 
 def rows(transcripts: list[list[Message]]) -> Iterator[list[str]]:
     ours = {room: our_share(transcripts, room) for room in ROOMS}
-    yield ["contextd", *(f"{ours[room]:.1f}%" for room in ROOMS), verdict(ours[1000], 98, 100, higher=True)]
+    yield [
+        "contextd",
+        *(f"{ours[room]:.1f}%" for room in ROOMS),
+        verdict(ours[1000], 98, 100, higher=True),
+    ]
     no_recall = "[profile.default]\nrecall_tokens = 0\n"
-    yield ["contextd, recall off", *(f"{our_share(transcripts, r, no_recall):.1f}%" for r in ROOMS), ""]
+    yield [
+        "contextd, recall off",
+        *(f"{our_share(transcripts, r, no_recall):.1f}%" for r in ROOMS),
+        "",
+    ]
     chained = chain(transcripts, 20)
-    yield ["contextd, 20 transcripts to a thread", *(f"{our_share(chained, r):.1f}%" for r in ROOMS), ""]
+    yield [
+        "contextd, 20 transcripts to a thread",
+        *(f"{our_share(chained, r):.1f}%" for r in ROOMS),
+        "",
+    ]
     yield ["Sliding window", *(f"{window_share(transcripts, r):.1f}%" for r in ROOMS), ""]
 
 

@@ -1,0 +1,71 @@
+import json
+
+from tests.support.carve import carve
+from tests.support.daemon import wait_until
+from tests.support.chatter import Talk, assistant, tool_step, user
+
+CARD = "4111 1111 1111 1111"
+LUHN_TIMESTAMP = 1715785200007
+
+
+def stored(talk):
+    return [envelope["message"] for envelope in talk.client.items(f"{talk.thread}/messages")]
+
+
+def test_a_card_is_masked_a_timestamp_is_not_and_tool_json_still_parses(start_daemon):
+    talk = Talk(start_daemon("[retention]\nredact_after = 0\n"))
+    payment = {"card": int(CARD.replace(" ", "")), "at": LUHN_TIMESTAMP}
+    talk.store(user(f"Charge card {CARD} at {LUHN_TIMESTAMP}"), *tool_step("pay", payment, payment))
+    question, call, result = stored(talk)
+    assert question["content"] == f"Charge card [CARD] at {LUHN_TIMESTAMP}"
+    masked = {"card": "[CARD]", "at": LUHN_TIMESTAMP}
+    assert json.loads(call["tool_calls"][0]["function"]["arguments"]) == masked
+    assert json.loads(result["content"]) == masked
+    assert CARD.encode() not in carve(talk.client)
+
+
+def test_the_agent_sees_a_recent_card_but_nothing_derived_holds_it(shared_daemon, tenant):
+    talk = Talk(shared_daemon, tenant)
+    answer = talk.ask(f"For booking BK-7731 my card is {CARD}")
+    assert CARD in json.dumps(answer["request"])
+    assert answer["redacted"] == answer["trace"]["redacted"] == {"card": 1}
+    talk.store(assistant("Thanks."))
+    talk.compact()
+    shared_daemon.post(f"{talk.user}/facts", {"text": f"Pays by card {CARD}"}).ok()
+    recalled = shared_daemon.post(f"{talk.user}/recall", {"query": "which card"}).ok()["text"]
+    assert recalled.count("[CARD]") == 2
+    assert "BK-7731 my card is [CARD]" in talk.summary()
+    assert CARD not in recalled + talk.prompt("Which card did I use?")
+
+
+def test_the_stored_copy_is_masked_after_redact_after(start_daemon):
+    talk = Talk(start_daemon(fake_clock=True))
+    talk.ask(f"My card is {CARD}")
+    assert CARD in stored(talk)[0]["content"]
+    talk.client.advance_clock(hours=25)
+    wait_until(lambda: stored(talk)[0]["content"] == "My card is [CARD]")
+    assert CARD not in talk.prompt()
+    wait_until(lambda: CARD.encode() not in carve(talk.client))
+
+
+def test_masking_makes_no_duplicates_and_no_conflicts(start_daemon):
+    talk = Talk(start_daemon("[retention]\nredact_after = 0\n"))
+    for card in CARD, "5555 5555 5555 4444":
+        fact = talk.client.post(f"{talk.user}/facts", {"text": f"Card {card}"}).ok()
+        assert fact["status"] == "created"
+    envelope = {"id": "m1", "message": user(CARD)}
+    assert talk.store(envelope) == talk.store(envelope) == ["m1"]
+
+
+def test_a_tenants_own_pattern_holds_for_it_alone_and_fails_closed(start_daemon):
+    daemon = start_daemon(
+        "[retention]\nredact_after = 0\n"
+        "[tenant.acme]\nredact_pattern = EMP-\\d{6}\nredact_pattern = (x+)+\\d\n"
+    )
+    acme, other = Talk(daemon, "acme"), Talk(daemon, "other")
+    for talk in acme, other:
+        talk.store(user("I am EMP-204817"))
+    assert stored(other) == [user("I am EMP-204817")]
+    runaway = daemon.post(f"{acme.thread}/messages", {"append": [user("x" * 200)]})
+    assert "match limit" in runaway.problem(413)["detail"]
+    assert stored(acme) == [user("I am [REDACTED]")]

@@ -1,0 +1,47 @@
+import uuid
+
+import pytest
+
+from tests.support.chatter import Talk, assistant, tool_step, user
+
+
+@pytest.fixture
+def talk(shared_daemon, tenant):
+    return Talk(shared_daemon, tenant, budget=1000)
+
+
+def test_identifiers_in_tool_arguments_outlive_twenty_compactions(talk):
+    account = str(uuid.UUID(int=0x0B9F4C1E7A524D0C9E1B3F6A8C2D5E70))
+    lookup = tool_step("get_invoice", {"invoice": "INV-20931", "account": account}, {"total": 40})
+    talk.store(user("What do I owe?"), *lookup, assistant("Forty."))
+    talk.compact(20)
+    assert "invoice INV-20931" in talk.prompt()
+    assert f"account {account}" in talk.prompt()
+
+
+def test_a_refund_is_still_done_after_two_compactions(talk):
+    refund = tool_step("issue_refund", {"order": "A-1771"}, {"status": "refunded"})
+    talk.store(user("Refund my order."), *refund, assistant("It is on its way."))
+    talk.compact(3)
+    assert "done: issue_refund(order A-1771) → status refunded" in talk.prompt()
+
+
+def test_a_refusal_is_never_told_as_done(talk):
+    refund = tool_step("issue_refund", {"order": "A-1771"}, {"success": False})
+    talk.store(user("Refund my order."), *refund, assistant("I could not."))
+    talk.compact()
+    assert "failed: issue_refund(order A-1771)" in talk.summary()
+    assert "done:" not in talk.summary()
+
+
+def test_an_erased_result_takes_its_line_and_no_other(talk):
+    ids = talk.store(
+        user("My locker is LK-5521."),
+        *tool_step("open_door", {}, {"code": "ZX-9914"}),
+        assistant("Open."),
+    )
+    talk.compact()
+    assert "ZX-9914" in talk.summary()
+    talk.client.delete(f"{talk.thread}/messages/{ids[2]}").ok()
+    assert "ZX-9914" not in talk.summary()
+    assert "LK-5521" in talk.summary()
