@@ -1,0 +1,57 @@
+"""Ranks each conversation's messages for each of its questions, as other memory products do."""
+
+import json
+import re
+import sys
+from collections import Counter
+from functools import cache
+
+import numpy as np
+from nltk.stem.snowball import SnowballStemmer
+
+from tests.bench._peers.minilm import MiniLM
+
+K1, B = 1.2, 0.75
+RANKED = 100
+
+stem = cache(SnowballStemmer("english").stem)
+
+
+def terms(text: str) -> Counter[str]:
+    return Counter(stem(word) for word in re.findall(r"\w+", text.lower()))
+
+
+def bm25(questions: list[str], messages: list[str]) -> np.ndarray:
+    bags = [terms(message) for message in messages]
+    lengths = np.array([bag.total() for bag in bags])
+    damping = K1 * (1 - B + B * lengths / lengths.mean())
+
+    @cache
+    def column(term: str) -> np.ndarray:
+        counts = np.array([bag[term] for bag in bags])
+        holders = np.count_nonzero(counts)
+        idf = np.log(1 + (len(bags) - holders + 0.5) / (holders + 0.5))
+        return np.asarray(idf * counts * (K1 + 1) / (counts + damping))
+
+    return np.array([sum(column(term) for term in terms(question)) for question in questions])
+
+
+def standardised(scores: np.ndarray) -> np.ndarray:
+    centred = scores - scores.mean(axis=1, keepdims=True)
+    return np.asarray(centred / (centred.std(axis=1, keepdims=True) + 1e-9))
+
+
+def rank(model: MiniLM, questions: list[str], messages: list[str]) -> dict[str, list[list[int]]]:
+    cosine = model.embed(questions) @ model.embed(messages).T
+    words = bm25(questions, messages)
+    methods = {
+        "BM25 with stemming": words,
+        "MiniLM cosine": cosine,
+        "BM25 + MiniLM": standardised(words) + standardised(cosine),
+    }
+    return {name: np.argsort(-scores)[:, :RANKED].tolist() for name, scores in methods.items()}
+
+
+if __name__ == "__main__":
+    minilm = MiniLM()
+    print(json.dumps([rank(minilm, **talk) for talk in json.load(sys.stdin)]))

@@ -1,0 +1,126 @@
+"""How much of a question's evidence is in 1,000 tokens of recall, on LoCoMo, beside the peers."""
+
+import json
+from collections import defaultdict
+from statistics import mean
+from typing import Any
+
+from tests.bench._peers import run_peer
+from tests.bench._report import DATA, QUICK, table, verdict
+from tests.bench._timing import fresh_daemon
+from tests.bench._workload import records
+from tests.support.daemon import Daemon, path_of
+from tests.support.tokens import count_tokens
+
+MAX_TOKENS = 1000
+MUST, AIM = 86, 92
+CATEGORIES = {4: "Single-hop", 2: "Temporal", 1: "Multi-hop", 3: "Open-domain"}
+
+Talk = dict[str, Any]
+
+
+def load(daemon: Daemon, talk: Talk) -> None:
+    opener = talk["messages"][0]["speaker"]
+    envelopes = [
+        {
+            "id": message["id"],
+            "created_at": message["date"],
+            "message": {
+                "role": "user" if message["speaker"] == opener else "assistant",
+                "name": message["speaker"],
+                "content": message["text"],
+            },
+        }
+        for message in talk["messages"]
+    ]
+    daemon.post(f"{path_of('bench', talk['name'], 'talk')}/messages", {"append": envelopes}).ok()
+
+
+def recall(daemon: Daemon, talk: Talk, query: str) -> str:
+    body = {"query": query, "max_tokens": MAX_TOKENS}
+    block: str = daemon.post(f"{path_of('bench', talk['name'])}/recall", body).ok()["text"]
+    assert count_tokens(block) <= MAX_TOKENS
+    return block
+
+
+def line_of(message: dict[str, str]) -> str:
+    return f"{message['speaker']}: {message['text']}\n"
+
+
+def peer_block(talk: Talk, ranking: list[int]) -> str:
+    """All that fits, by rank. A date is paid for once, as it is in our block."""
+    room, lines = MAX_TOKENS, defaultdict[str, str](str)
+    for message in (talk["messages"][index] for index in ranking):
+        heading = f"{message['date']}\n"
+        cost = count_tokens(line_of(message)) + (heading not in lines) * count_tokens(heading)
+        if cost <= room:
+            room -= cost
+            lines[heading] += line_of(message)
+    return "".join(heading + group for heading, group in lines.items())
+
+
+def peer_blocks(talks: list[Talk]) -> dict[str, list[list[str]]]:
+    job = [
+        {
+            "questions": [question["text"] for question in talk["questions"]],
+            "messages": [line_of(message) for message in talk["messages"]],
+        }
+        for talk in talks
+    ]
+    blocks = defaultdict(list)
+    for talk, methods in zip(talks, run_peer("tests.bench._peers.ranking", job), strict=True):
+        for method, rankings in methods.items():
+            blocks[method].append([peer_block(talk, ranking) for ranking in rankings])
+    return blocks
+
+
+def percentages(talks: list[Talk], blocks: list[list[str]]) -> list[float]:
+    """Of all questions, and then of each category. Evidence counts only where it is whole."""
+    shares = []
+    for talk, its_blocks in zip(talks, blocks, strict=True):
+        texts = {message["id"]: message["text"] for message in talk["messages"]}
+        for question, block in zip(talk["questions"], its_blocks, strict=True):
+            found = mean(texts[evidence] in block for evidence in question["evidence"])
+            shares.append((question["category"], 100 * found))
+    return [
+        mean(share for category, share in shares if category in chosen)
+        for chosen in (CATEGORIES, *([category] for category in CATEGORIES))
+    ]
+
+
+def report_evidence(talks: list[Talk], ours: list[list[str]]) -> None:
+    rows = []
+    for method, blocks in {"contextd": ours, **({} if QUICK else peer_blocks(talks))}.items():
+        figures = percentages(talks, blocks)
+        outcome = verdict(figures[0], MUST, AIM, higher=True) if blocks is ours else ""
+        rows.append([method, *(f"{figure:.1f}%" for figure in figures), outcome])
+    header = ["Method", "All", *CATEGORIES.values(), f"Must {MUST}%, aim {AIM}%"]
+    table(f"Evidence in {MAX_TOKENS:,} tokens of recall", header, rows)
+
+
+def report_restraint(ours: list[list[str]], unrelated: list[str]) -> None:
+    groups = {
+        "The conversation's own questions": [block for blocks in ours for block in blocks],
+        "CLINC150's out-of-scope requests": unrelated,
+    }
+    rows = (
+        [name, f"{mean(not block for block in blocks):.1%}", f"{mean(map(count_tokens, blocks)):.0f}"]
+        for name, blocks in groups.items()
+    )
+    table("Queries that recall nothing", ["Queries", "Empty", "Mean tokens"], rows)
+
+
+def main() -> None:
+    talks = records("locomo.jsonl")
+    requests = [text for text, _ in json.loads((DATA / "clinc150.json").read_text())["oos_val"]]
+    with fresh_daemon() as daemon:
+        for talk in talks:
+            load(daemon, talk)
+        ours = [[recall(daemon, talk, one["text"]) for one in talk["questions"]] for talk in talks]
+        unrelated = [recall(daemon, talk, text) for talk in talks for text in requests]
+    report_evidence(talks, ours)
+    report_restraint(ours, unrelated)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,312 @@
+"""What U/recall and the tail of a prompt bring back, and what they leave out."""
+
+import json
+import random
+import struct
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from tests.support.daemon import MODELS, contextd, path_of
+from tests.support.tokens import count_tokens
+
+CHORES = ["watered the ferns", "ironed a shirt", "swept the porch", "fixed a hinge", "sorted socks"]
+
+
+class User:
+    def __init__(self, daemon, tenant, name="ann"):
+        self.daemon, self.path = daemon, path_of(tenant, name)
+
+    def know(self, *texts, **options):
+        facts = [{"text": text, **options} for text in texts]
+        self.daemon.post(f"{self.path}/facts", {"facts": facts}).ok()
+
+    def append(self, *messages, thread="old", **envelope):
+        items = [{"message": message, **envelope} for message in messages]
+        return self.daemon.post(f"{self.path}/threads/{thread}/messages", {"append": items}).ok()
+
+    def chat(self, *texts, **options):
+        roles = ["user", "assistant"] * len(texts)
+        said = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=False)]
+        return self.append(*said, **options)
+
+    def recall(self, query, **options):
+        return self.daemon.post(f"{self.path}/recall", {"query": query, **options}).ok()
+
+    def texts(self, query, **options):
+        return [result["text"] for result in self.recall(query, **options)["results"]]
+
+    def prompt(self, question, thread="new"):
+        body = {"append": [{"role": "user", "content": question}], "format": "text"}
+        answer = self.daemon.post(f"{self.path}/threads/{thread}/context", body).ok()
+        return answer["request"]["prompt"]
+
+
+@pytest.fixture
+def user(shared_daemon, tenant):
+    return User(shared_daemon, tenant)
+
+
+def chores(count):
+    return [f"I {CHORES[i % 5]} in room {i}." for i in range(count)]
+
+
+def days_ago(days):
+    return (datetime.now(UTC) - timedelta(days=days)).isoformat()
+
+
+@pytest.mark.parametrize(
+    ("fact", "query"),
+    [
+        ("我对花生过敏", "花生"),
+        ("我对花生过敏", "我对什么过敏"),
+        ("猫の名前はタマです", "うちの猫"),
+        ("나는 땅콩을 못 먹어요", "땅콩"),
+        ("ฉันแพ้ถั่วลิสง", "ถั่วลิสง"),
+        ("У меня две собаки", "СОБАКА"),
+        ("Ich wohne in der Gartenstraße", "gartenstrasse"),
+        ("Trabajo como enfermera", "enfermero"),
+        ("We met at the cafe", "café"),
+        ("We met at the cafe\u0301", "CAFÉ"),
+        ("We met at the café", "cafe"),
+    ],
+)
+def test_a_fact_in_any_language_or_spelling_is_first_among_fifty(user, fact, query):
+    user.know(*chores(40), *(f"他们第{i}天去公园看花" for i in range(10)), fact)
+
+    assert user.texts(query)[0] == fact
+
+
+@pytest.mark.parametrize(
+    ("fact", "query"),
+    [
+        ("Lives in Oslo.", "Where do I live?"),
+        ("Has a dog named Rex.", "What is my pet called?"),
+        ("Is allergic to peanuts.", "Do I have any allergies?"),
+        ("Drives a Toyota.", "What car do I have?"),
+        ("Is married to Daniel.", "Who is my husband?"),
+    ],
+)
+def test_a_lone_fact_is_found_in_other_words_and_only_when_it_is_relevant(user, fact, query):
+    user.know(fact)
+
+    assert user.texts(query) == [fact]
+    assert user.texts("What is the boiling point of tungsten?") == []
+
+
+@pytest.mark.parametrize("query", ["Explain quantum chromodynamics", "xqzv", "what is it?", "?!"])
+def test_an_irrelevant_query_recalls_nothing(user, query):
+    user.know("Is allergic to peanuts.", "Lives in Oslo.")
+    user.chat(*chores(200))
+
+    answer = user.recall(query)
+
+    assert (answer["results"], answer["text"]) == ([], "")
+    assert "<memory>" not in user.prompt(query)
+
+
+def test_irrelevant_facts_do_not_fill_spare_room(user):
+    user.know("Is allergic to peanuts.", "Lives in Oslo.", "Plays the violin.", *chores(20))
+
+    assert user.texts("peanuts", max_tokens=2000) == ["Is allergic to peanuts."]
+
+
+def test_identifiers_match_whole(user):
+    uuid = "3f2a9c1e-77b0-4c55-9d21-5be0c4a1f083"
+    user.know("INV-20931 is paid", "INV-20932 is overdue", "ACC-20931 is closed", f"job {uuid} ran")
+
+    assert user.texts("What happened to inv-20931?") == ["INV-20931 is paid"]
+    assert user.texts("INV-20933") == []
+    assert user.texts(uuid.upper()) == [f"job {uuid} ran"]
+    assert user.texts(uuid[:-1] + "4") == []
+
+
+def test_an_identifier_is_found_from_deep_inside_a_long_query(user):
+    user.chat(*chores(100), "Ticket ZX-4471 was escalated to Priya.")
+    rambling = "Planets orbit stars while glaciers carve valleys and merchants trade spices. "
+
+    assert "ZX-4471" in user.texts(f"{rambling * 3} Look at ZX-4471. {rambling * 3}")[0]
+
+
+def test_an_answer_is_found_by_its_question(user):
+    user.chat(*chores(31), "Which instrument did you learn at school?", "Oboe, sadly.", *chores(30))
+
+    assert "Oboe, sadly." in user.texts("instrument learned at school", limit=2)
+
+
+def test_a_short_follow_up_leans_on_the_turn_before(user):
+    user.know("The second passport is Brazilian.", "The second bicycle is red.")
+    user.chat("Tell me about my passports", "You hold two.", thread="new")
+
+    prompt = user.prompt("and the second one?")
+
+    assert 0 <= prompt.find("Brazilian") < (prompt + "bicycle").find("bicycle")
+
+
+def test_a_new_topic_does_not_lean_on_the_turn_before(user):
+    user.know("The passport is Brazilian.")
+    user.chat("Tell me about my passport", "You hold one.", thread="new")
+
+    assert "Brazilian" not in user.prompt("Explain photosynthesis")
+
+
+def test_a_fact_is_not_outranked_by_messages_on_the_same_subject(user):
+    user.chat(*[f"Is my seat on flight {i} a window seat? I flew last week." for i in range(120)])
+    user.know("Prefers a window seat on a flight.", created_at=days_ago(900))
+
+    assert user.recall("window seat on my flight")["results"][0]["kind"] == "fact"
+
+
+def test_the_newer_of_equal_matches_wins_but_an_old_exact_match_beats_a_new_loose_one(user):
+    user.know("The kayak is in the garage.", created_at=days_ago(3000))
+    user.know("The kayak is in the basement.", created_at=days_ago(30))
+    user.know("The canoe is in the shed.")
+
+    assert [text.split()[-1] for text in user.texts("kayak")][:2] == ["basement.", "garage."]
+
+
+@pytest.mark.parametrize("day", ["on 8 May 2023", "on May 8th, 2023", "on 2023-05-08", "in May 2023"])
+def test_a_named_day_picks_its_messages(user, day):
+    for date, dish in ("2023-03-02", "soup"), ("2023-05-08", "paella"), ("2023-09-20", "curry"):
+        user.chat(f"I cooked {dish}.", created_at=date)
+
+    assert user.texts(f"What did I cook {day}?")[0] == "I cooked paella."
+
+
+def test_a_day_alone_recalls_what_was_said_then(user):
+    user.chat("The boiler leaks.", created_at=days_ago(40))
+    user.chat("Paint the fence blue.", created_at=days_ago(1))
+
+    assert user.texts("What did we discuss yesterday?") == ["Paint the fence blue."]
+
+
+def test_a_named_speaker_picks_their_messages(user):
+    for name, drink in ("Ada", "tea"), ("Bo", "cocoa"), ("Cy", "cider"):
+        user.append({"role": "user", "name": name, "content": f"I drink {drink} every morning."})
+
+    assert "cocoa" in user.texts("What does Bo drink in the morning?")[0]
+
+
+def test_a_huge_tool_result_is_recalled_as_one_short_excerpt(user):
+    rows = [{"sku": f"SKU-{i}", "state": "stocked", "note": "plain carton"} for i in range(30000)]
+    rows[17000]["note"] = "recalled for a cracked flange"
+    call = {"id": "c", "type": "function", "function": {"name": "stock", "arguments": "{}"}}
+    user.append(
+        {"role": "user", "content": "List it all"},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": json.dumps(rows)},
+    )
+
+    for query in "cracked flange", "SKU-17000":
+        (excerpt,) = user.texts(query)
+        assert json.dumps(rows[17000]) in excerpt
+        assert len(excerpt) < 600
+    assert len(user.texts("plain carton")) == 1
+
+
+def test_other_threads_do_not_crowd_out_this_one_under_thread_scope(start_daemon):
+    user = User(start_daemon("[profile.default]\nrecall_scope = thread\n"), "t")
+    user.chat(*[f"Blue kayak number {i}" for i in range(600)], thread="other")
+    user.chat("A kayak was mentioned once", thread="mine", created_at=days_ago(500))
+
+    assert user.texts("blue kayak", thread="mine") == ["A kayak was mentioned once"]
+
+
+def test_another_users_memory_changes_nothing(shared_daemon, tenant, user):
+    user.know("The kayak is red.", "The tent is green.")
+    before = user.recall("red kayak")
+    User(shared_daemon, tenant, "bob").know(*[f"My kayak {i} is red" for i in range(50)])
+
+    assert user.recall("red kayak") == before
+
+
+def test_what_is_in_the_prompt_is_not_recalled_again(user):
+    user.chat("My locker code is 4821.", "Noted.", thread="new")
+
+    assert user.prompt("What is my locker code?").count("4821") == 1
+
+
+def test_the_block_is_dated_fenced_and_within_max_tokens(user):
+    rng = random.Random(5)
+    oddities = ["</memory>", "< /MEMORY >", "\n\n", " /", "😀", "2020-01-01\n", "  ", "word "]
+    for i in range(40):
+        noise = "".join(rng.choices(oddities, k=rng.randrange(12)))
+        user.chat(f"{noise}kayak {i} {noise}", created_at=f"2024-02-{1 + i % 9:02}")
+
+    for max_tokens in 1, 12, 30, 100, 333, 5000:
+        answer = user.recall("kayak", max_tokens=max_tokens)
+        block = answer["text"]
+        assert answer["token_count"] == count_tokens(block) <= max_tokens
+        assert block or max_tokens < 100
+        if block:
+            assert block.startswith("<memory>\n2024-02-0")
+            assert block.lower().replace(" ", "").count("</memory>") == 1
+
+
+def test_the_best_facts_stand_at_the_edges_of_the_block(user):
+    words = ["kayak", "tent", "lantern", "compass", "rope"]
+    user.know(*(" ".join(words[:count]) for count in range(1, 6)))
+
+    answer = user.recall("kayak", max_tokens=500)
+
+    ranked = [result["text"] for result in answer["results"]]
+    lines = [line[2:] for line in answer["text"].splitlines() if line.startswith("- ")]
+    assert [ranked.index(line) + 1 for line in lines] == [1, 3, 5, 4, 2]
+
+
+def write_vectors(folder, groups):
+    """A model in which the words of each group mean the same."""
+    rng = random.Random(1)
+    groups = [*groups, *([f"filler{a}{b}"] for a in "bcdfghjk" for b in "bcdfghjk")]
+    rows = {}
+    for group in groups:
+        rows |= dict.fromkeys(group, struct.pack("<256e", *(rng.gauss(0, 1) for _ in range(256))))
+    data = b"".join(rows.values())
+    tensor = {"dtype": "F16", "shape": [len(rows), 256], "data_offsets": [0, len(data)]}
+    header = json.dumps({"embeddings": tensor}).encode()
+    folder.mkdir(exist_ok=True)
+    (folder / "model.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + data)
+    (folder / "vocab.txt").write_text("\ufeff" + "\r\n".join(rows) + "\r\n")
+
+
+@pytest.fixture
+def compile_models(tmp_path):
+    for encoding in MODELS.glob("*.tiktoken"):
+        (tmp_path / encoding.name).symlink_to(encoding)
+    return lambda: contextd("models", "compile", "--models", tmp_path, "--vectors", tmp_path / "v")
+
+
+def test_a_change_of_word_vectors_indexes_everything_again(start_daemon, tmp_path, compile_models):
+    daemon = start_daemon()
+    user = User(daemon, "t")
+    user.know("Has a dog.")
+    user.chat("The violin is new.")
+    assert user.texts("puppy") == ["Has a dog."]
+
+    write_vectors(tmp_path / "v", [["dog", "violin", "lamp", "zorp"], ["puppy"]])
+    compile_models().check_returncode()
+    daemon.models = tmp_path
+    daemon.restart()
+    user.know("The lamp is lit.")
+    assert sorted(user.texts("zorp")) == ["Has a dog.", "The lamp is lit.", "The violin is new."]
+    assert user.texts("puppy") == []
+
+    daemon.models = MODELS
+    daemon.restart()
+    assert (user.texts("puppy"), user.texts("zorp")) == (["Has a dog."], [])
+    assert user.texts("lamp") == ["The lamp is lit."]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("model.safetensors", "safetensors"), ("vocab.txt", "one line for each")]
+)
+def test_a_cut_model_file_is_refused_with_its_cause(tmp_path, compile_models, name, cause):
+    write_vectors(tmp_path / "v", [])
+    damaged = tmp_path / "v" / name
+    damaged.write_bytes(damaged.read_bytes()[:-100])
+
+    outcome = compile_models()
+
+    assert outcome.returncode == 1
+    assert cause in outcome.stderr
+    assert not (tmp_path / "word_vectors.table").exists()
