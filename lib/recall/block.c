@@ -141,6 +141,7 @@ static FALLIBLE fill(struct packer *packer, struct recall_hits *hits)
         struct recall_hit *hit = &hits->hits[i];
         float worth = hit->odds - THRIFT * logf((float)(hit->line_tokens + DATE_TOKENS));
 
+        __builtin_prefetch(hit->excerpt.ptr);
         hit->packed = false;
         packer->lines[i] = (struct line){ .hit = hit, .day = instant_day(hit->item->created_at) };
         ranking_add(&ranking, (uint64_t)(MAX(worth + 64, 0) * 4096), i);

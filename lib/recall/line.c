@@ -8,12 +8,12 @@ static bool is_plain_name(str name)
     for (size_t i = 0; i < name.len; i++)
         if (!ascii_alnum(name.ptr[i]) && !(i && ascii_among(name.ptr[i], " _-.")))
             return false;
-    return name.len > 0;
+    return true;
 }
 
-static void write_label(struct buffer *out, str speaker)
+static void write_label(struct buffer *out, str speaker, bool verbatim)
 {
-    if (is_plain_name(speaker)) {
+    if (speaker.len && (verbatim || is_plain_name(speaker))) {
         buffer_add(out, speaker);
     } else {
         buffer_add(out, STR("- "));
@@ -25,7 +25,7 @@ static void write_label(struct buffer *out, str speaker)
 
 void line_write(struct buffer *out, const struct recall_item *item, str excerpt, bool verbatim)
 {
-    write_label(out, item->speaker);
+    write_label(out, item->speaker, verbatim);
     if (excerpt.ptr > item->text.ptr)
         buffer_add(out, STR("…"));
     if (verbatim)
@@ -45,7 +45,7 @@ err line_measure(const struct recall_item *item, str excerpt, const struct token
 
     fence_write(&out, excerpt);
     TRY(buffer_finish(&out, &fenced));
-    *verbatim = str_equal(fenced, excerpt);
+    *verbatim = str_equal(fenced, excerpt) && is_plain_name(item->speaker);
 
     out.len = 0;
     line_write(&out, item, excerpt, *verbatim);

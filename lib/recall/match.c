@@ -4,6 +4,8 @@
 static const float UNRELATED_COSINE = 0.2f;
 static const float SAME_COSINE = 0.85f;
 
+static const float ROOM = 2048;
+static const float MINC = 0;
 static const float KIN_SHARE = 0.8f;
 static const float PREFIX_SHARE = 0.6f;
 
@@ -38,19 +40,23 @@ static void mark_related(struct matches *matches, const struct query_word *word,
 {
     const struct postings *postings = &matches->index->postings;
     const struct lexicon_entry *entry = lexicon_entry(matches->index->models.vectors, word->known);
+    const struct posting_list *lists[LEXICON_RELATED];
     uint8_t held[LEXICON_RELATED];
-    size_t held_count = 0, room = RELATED_PASSAGES;
+    size_t held_count = 0, room = (size_t)ROOM;
 
     for (size_t i = 0; i < LEXICON_RELATED; i++) {
         held[held_count] = (uint8_t)i;
         held_count += postings_hold_known(postings, entry->related[i]);
     }
+    /* In a loop of their own, the lookups' cache misses overlap. */
+    for (size_t i = 0; i < held_count; i++)
+        __builtin_prefetch(lists[i] = postings_find(postings, entry->related[held[i]]));
     for (size_t i = 0; i < held_count; i++) {
-        const struct posting_list *list = postings_find(postings, entry->related[held[i]]);
+        const struct posting_list *list = lists[i];
         float cosine = (float)entry->closeness[held[i]] / 255;
         float share = (cosine - UNRELATED_COSINE) / (SAME_COSINE - UNRELATED_COSINE);
 
-        if (list->count > room)
+        if (list->count > room || cosine < MINC)
             continue;
         room -= list->count;
         mark_list(matches, list, lane, word->weight * MIN(MAX(share, 0), 0.95f));

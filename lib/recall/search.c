@@ -31,13 +31,20 @@ static bool is_allowed(const struct search *search, const struct recall_item *it
 }
 
 /* An item is considered once, through the first of its passages to be offered. */
-static bool take_item(struct search *search, uint32_t slot)
+static inline bool take_item(struct search *search, uint32_t slot)
 {
     struct recall_index *index = search->matches.index;
-    uint32_t first = index->passages[slot].from ? index->passages[slot].item->slot : slot;
+    const struct passage *passage = &index->passages[slot];
+    uint32_t first = passage->from ? passage->item->slot : slot;
 
     if (index->tallies[first].marks & MARK_TAKEN)
         return false;
+
+    /* These lie scattered in the items' own memory, and waiting for them is most of scoring. */
+    __builtin_prefetch(passage->sketch);
+    __builtin_prefetch(passage->sketch + SKETCH_DIMS - 1);
+    __builtin_prefetch(passage->item);
+    __builtin_prefetch(&passage->item->text);
     match_touch(&search->matches, first);
     index->tallies[first].marks |= MARK_TAKEN;
     return true;
