@@ -4,13 +4,14 @@
 static const float UNRELATED_COSINE = 0.2f;
 static const float SAME_COSINE = 0.85f;
 
-static const float ROOM = 2048;
-static const float MINC = 0;
 static const float KIN_SHARE = 0.8f;
 static const float PREFIX_SHARE = 0.6f;
 
-/* Neighbours are read closest first, up to this many passages a word. */
-enum { RELATED_PASSAGES = 2048, LONGEST_NAMED_DAYS = 31 };
+/* Neighbours are read closest first, up to a number of passages a word. */
+enum { FEWEST_RELATED = 128, MOST_RELATED = 2048 };
+
+/* A longer span of days is a cue, but no reason to recall all that was said in it. */
+enum { LONGEST_NAMED_DAYS = 31 };
 
 static void mark_list(struct matches *matches, const struct posting_list *list, size_t lane,
                       float weight)
@@ -42,7 +43,8 @@ static void mark_related(struct matches *matches, const struct query_word *word,
     const struct lexicon_entry *entry = lexicon_entry(matches->index->models.vectors, word->known);
     const struct posting_list *lists[LEXICON_RELATED];
     uint8_t held[LEXICON_RELATED];
-    size_t held_count = 0, room = (size_t)ROOM;
+    size_t held_count = 0,
+           room = MIN(FEWEST_RELATED + matches->index->passage_count / 16, MOST_RELATED);
 
     for (size_t i = 0; i < LEXICON_RELATED; i++) {
         held[held_count] = (uint8_t)i;
@@ -56,7 +58,7 @@ static void mark_related(struct matches *matches, const struct query_word *word,
         float cosine = (float)entry->closeness[held[i]] / 255;
         float share = (cosine - UNRELATED_COSINE) / (SAME_COSINE - UNRELATED_COSINE);
 
-        if (list->count > room || cosine < MINC)
+        if (list->count > room)
             continue;
         room -= list->count;
         mark_list(matches, list, lane, word->weight * MIN(MAX(share, 0), 0.95f));

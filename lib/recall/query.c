@@ -14,9 +14,10 @@ static const float TELLING_RARITY = 0.9f;
 /* Counts in a small memory say little, so it is taken to hold this many more passages. */
 static const float UNSEEN_PASSAGES = 100;
 
-/* What is left of a word's weight where it is part of an identifier, or a speaker's name. */
-static const float PART_SHARE = 0.25f;
-static const float NAME_SHARE = 0.5f;
+/* What is left of a word's weight where it is: */
+static const float PARTS_SHARE = 0.3f; /* part of an identifier; the parts divide this */
+static const float STRAY_SHARE = 0.5f; /* a bigram that nothing has, so likely across two words */
+static const float NAME_SHARE = 0.5f;  /* a speaker's name */
 
 /* A query whose words' rarities add up to less than this is a follow-up. The less it says, the more
  * the turn before counts. */
@@ -32,9 +33,10 @@ struct reading {
     float rarity; /* of all words so far */
 };
 
-float query_idf(const struct recall_index *index, size_t passage_count)
+/* Never near 0, since a word that every passage has may be all that the query has. */
+static float idf(const struct recall_index *index, size_t passage_count)
 {
-    return logf(((float)index->passage_count + UNSEEN_PASSAGES) / ((float)passage_count + 1));
+    return logf(2 + ((float)index->passage_count + UNSEEN_PASSAGES) / ((float)passage_count + 1));
 }
 
 static size_t passages_with(const struct recall_index *index, term key)
@@ -77,14 +79,19 @@ static size_t note_speaker(struct reading *reading, const struct word *word)
 
 static void add_word(struct reading *reading, const struct word *word, float share)
 {
+    if (word->stop)
+        return;
+
     const struct recall_index *index = reading->index;
     struct query_word added = { .key = term_of_word(index->models.vectors, word) };
     size_t spoken = note_speaker(reading, word);
     float rarity = term_rarity(added.key, word);
 
     added.passage_count = passages_with(index, added.key);
-    added.weight = share * sqrtf(rarity) * (spoken ? NAME_SHARE : 1) *
-                   query_idf(index, MIN(added.passage_count + spoken, index->passage_count));
+    added.substance = share * sqrtf(rarity) * (spoken ? NAME_SHARE : 1);
+    if (word->kind == WORD_BIGRAM && !added.passage_count)
+        added.substance *= STRAY_SHARE;
+    added.weight = added.substance * idf(index, added.passage_count + spoken);
     added.telling = share == 1 && rarity >= TELLING_RARITY && !spoken &&
                     added.passage_count <= TELLING_PASSAGES + index->passage_count / 100;
     reading->rarity += rarity;
@@ -102,20 +109,29 @@ static bool is_opaque(const struct word *word)
     return false;
 }
 
+/* How many of the words before an opaque one are its parts. */
+static size_t parts_of(struct words words, size_t at)
+{
+    size_t first = at;
+
+    if (!is_opaque(&words.items[at]))
+        return 0;
+    while (first && words.items[first - 1].from >= words.items[at].from)
+        first--;
+    return at - first;
+}
+
 /* From the end, so that an identifier comes ahead of its parts. */
 static FALLIBLE add_words(struct reading *reading, struct words words, float share)
 {
-    size_t identifier_from = SIZE_MAX;
-
     TRY(arena_reserve(reading->arena, &reading->words, &reading->capacity,
                       reading->count + words.count, sizeof *reading->words));
-    for (size_t i = words.count; i--;) {
-        const struct word *word = &words.items[i];
+    for (size_t at = words.count; at--;) {
+        size_t parts = parts_of(words, at);
 
-        if (!word->stop)
-            add_word(reading, word, word->from >= identifier_from ? share * PART_SHARE : share);
-        if (is_opaque(word))
-            identifier_from = word->from;
+        add_word(reading, &words.items[at], share);
+        for (size_t i = 0; i < parts; i++)
+            add_word(reading, &words.items[--at], share * PARTS_SHARE / (float)parts);
     }
     return OK;
 }
@@ -157,6 +173,8 @@ static FALLIBLE choose_words(struct reading *reading)
             continue;
         chosen[count++] = *word;
         query->total_weight += word->weight;
+        query->total_substance += word->substance;
+        query->known_substance += word->known ? word->substance : 0;
         if (may_match(reading->index, word))
             query->words[query->word_count++] = *word;
     }

@@ -6,9 +6,10 @@
 
 struct query_word {
     term key;
-    term known;   /* the key itself, its kin, or 0 */
-    term prefix;  /* or 0 */
-    float weight; /* how much it tells: by its rarity here and in the language */
+    term known;      /* the key itself, its kin, or 0 */
+    term prefix;     /* or 0 */
+    float substance; /* about 1 for a word that is rare in the language */
+    float weight;    /* that, times how rare it is in this index */
     size_t passage_count;
     bool telling; /* so rare, here and in the language, that having it makes a passage relevant */
 };
@@ -16,7 +17,8 @@ struct query_word {
 struct query {
     struct query_word words[LANES]; /* only those that may match something */
     size_t word_count;
-    float total_weight; /* with those that match nothing */
+    float total_weight, total_substance; /* with those that match nothing */
+    float known_substance;               /* of those that the sketch stands for */
     int8_t sketch[SKETCH_DIMS];
 
     bool names_speaker, asks_when;
@@ -27,6 +29,3 @@ struct query {
 /* Of a long text it reads the two ends. */
 FALLIBLE query_read(const struct recall_index *index, const struct recall_query *asked,
                     struct arena *arena, struct query *out);
-
-/* How much a term tells that this many of the index's passages have. */
-float query_idf(const struct recall_index *index, size_t passage_count);

@@ -60,9 +60,10 @@ struct scorer scorer_for(const struct matches *matches, const struct query *quer
 {
     const struct recall_index *index = matches->index;
     bool decays = asked->half_life > 0 && asked->half_life != NEVER;
-    float total = MAX(query->total_weight, 1e-3f), rare_word = query_idf(index, 0);
-    float per_word = powf(total / rare_word, -0.75f);
-    float per_cued_word = powf(total / rare_word + CUE_AS_WORDS, -0.75f);
+    float total = MAX(query->total_weight, 1e-3f), substance = MAX(query->total_substance, 1e-3f);
+    /* The words that the sketch knows nothing of count by their own match instead. */
+    float of_cosine = RELEVANCE_OF_COSINE * query->known_substance / substance;
+    float of_whole = sqrtf(sqrtf(substance)) + RELEVANCE_OF_COSINE - of_cosine;
     float crowding = MIN(logf(1 + (float)index->passage_count / 10) / logf(RAISED_AT / 10), 1);
     struct scorer scorer = {
         .index = index,
@@ -70,8 +71,9 @@ struct scorer scorer_for(const struct matches *matches, const struct query *quer
         .share_a_step = matches->step_weight / (3 * sqrtf(total)),
         .today = instant_day(asked->now),
         .half_lives_a_day = decays ? (float)DAY / (float)asked->half_life : 0,
-        .relevance_a_step = matches->step_weight / rare_word * per_word,
-        .relevance_a_cue = CUE_AS_WORDS * per_cued_word,
+        .relevance_a_step = matches->step_weight / total * of_whole,
+        .relevance_a_cue = CUE_AS_WORDS * powf(substance + CUE_AS_WORDS, -0.75f),
+        .relevance_of_cosine = of_cosine,
         .least_relevance = LEAST_RELEVANCE + MOST_RAISED * crowding,
     };
 
@@ -150,7 +152,7 @@ static float cosine_of(const struct scorer *scorer, uint32_t slot)
 /* A named speaker or day accounts for part of the query, as its words do. */
 static float relevance(const struct scorer *scorer, uint32_t steps, float cosine, bool cued)
 {
-    return scorer->relevance_a_step * (float)steps + RELEVANCE_OF_COSINE * cosine +
+    return scorer->relevance_a_step * (float)steps + scorer->relevance_of_cosine * cosine +
            scorer->relevance_a_cue * (float)cued;
 }
 

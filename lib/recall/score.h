@@ -20,7 +20,7 @@ struct scorer {
     int64_t today;
     float half_lives_a_day;
 
-    float relevance_a_step, relevance_a_cue;
+    float relevance_a_step, relevance_a_cue, relevance_of_cosine;
     float least_relevance;        /* of a message */
     uint8_t telling_steps[LANES]; /* what a lane holds for a word that is proof alone; or 0 */
 };

@@ -42,13 +42,19 @@ float term_known_rarity(term key)
     return logf(1 + (float)key / 8) / 7.5f;
 }
 
+/* Which mostly spells grammar. */
+static bool is_hiragana(str text)
+{
+    return str_compare(text, STR("ぁ")) >= 0 && str_compare(text, STR("゠")) < 0;
+}
+
 float term_rarity(term key, const struct word *word)
 {
     if (term_is_known(key))
         return term_known_rarity(key);
     if (word->kind == WORD_CHARACTER)
-        return 0.3f;
+        return 0.5f;
     if (word->kind == WORD_BIGRAM)
-        return 0.8f;
+        return is_hiragana(word->text) ? 0.2f : 0.8f;
     return MIN(0.2f * (float)word->text.len, 1);
 }

@@ -104,7 +104,11 @@ def report_restraint(ours: list[list[str]], unrelated: list[str]) -> None:
         "CLINC150's out-of-scope requests": unrelated,
     }
     rows = (
-        [name, f"{mean(not block for block in blocks):.1%}", f"{mean(map(count_tokens, blocks)):.0f}"]
+        [
+            name,
+            f"{mean(not block for block in blocks):.1%}",
+            f"{mean(map(count_tokens, blocks)):.0f}",
+        ]
         for name, blocks in groups.items()
     )
     table("Queries that recall nothing", ["Queries", "Empty", "Mean tokens"], rows)

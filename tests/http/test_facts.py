@@ -78,7 +78,9 @@ def test_similar_facts_stay_apart(facts):
     assert facts.texts() == sorted(texts)
 
 
-@pytest.mark.parametrize("again", ["  parcel 7731\tIS  late, Zoë\n", "Parcel\u00a07731 is late, ZOE\u0308"])
+@pytest.mark.parametrize(
+    "again", ["  parcel 7731\tIS  late, Zoë\n", "Parcel\u00a07731 is late, ZOE\u0308"]
+)
 def test_the_same_sentence_in_other_case_and_spacing_is_one_fact_and_refreshes_it(facts, again):
     first = facts.add("Parcel 7731 is late, Zoë", created_at="2024-01-01")
 

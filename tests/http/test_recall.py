@@ -60,6 +60,7 @@ def days_ago(days):
     [
         ("我对花生过敏", "花生"),
         ("我对花生过敏", "我对什么过敏"),
+        ("我有一只猫", "我的猫多大"),
         ("猫の名前はタマです", "うちの猫"),
         ("나는 땅콩을 못 먹어요", "땅콩"),
         ("ฉันแพ้ถั่วลิสง", "ถั่วลิสง"),
@@ -94,15 +95,23 @@ def test_a_lone_fact_is_found_in_other_words_and_only_when_it_is_relevant(user, 
     assert user.texts("What is the boiling point of tungsten?") == []
 
 
-@pytest.mark.parametrize("query", ["Explain quantum chromodynamics", "xqzv", "what is it?", "?!"])
+@pytest.mark.parametrize(
+    "query", ["Explain quantum chromodynamics", "xqzv", "量子物理", "what is it?", "?!"]
+)
 def test_an_irrelevant_query_recalls_nothing(user, query):
-    user.know("Is allergic to peanuts.", "Lives in Oslo.")
+    user.know("Is allergic to peanuts.", "Lives in Oslo.", "我有两个孩子")
     user.chat(*chores(200))
 
     answer = user.recall(query)
 
     assert (answer["results"], answer["text"]) == ([], "")
     assert "<memory>" not in user.prompt(query)
+
+
+def test_a_word_that_everything_has_still_recalls(user):
+    user.chat(*[f"Parcel {i} arrived" for i in range(2000)])
+
+    assert len(user.texts("parcel")) == 10
 
 
 def test_irrelevant_facts_do_not_fill_spare_room(user):
@@ -165,7 +174,9 @@ def test_the_newer_of_equal_matches_wins_but_an_old_exact_match_beats_a_new_loos
     assert [text.split()[-1] for text in user.texts("kayak")][:2] == ["basement.", "garage."]
 
 
-@pytest.mark.parametrize("day", ["on 8 May 2023", "on May 8th, 2023", "on 2023-05-08", "in May 2023"])
+@pytest.mark.parametrize(
+    "day", ["on 8 May 2023", "on May 8th, 2023", "on 2023-05-08", "in May 2023"]
+)
 def test_a_named_day_picks_its_messages(user, day):
     for date, dish in ("2023-03-02", "soup"), ("2023-05-08", "paella"), ("2023-09-20", "curry"):
         user.chat(f"I cooked {dish}.", created_at=date)
