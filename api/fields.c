@@ -34,6 +34,18 @@ static FALLIBLE at_field(err failure, str name)
     return fault_in(failure, "%.*s", (int)MIN(name.len, NAME_MOST_BYTES), name.ptr);
 }
 
+static FALLIBLE end_walk(const struct json_walk *walk, str text)
+{
+    if (!walk->failure.kind || !walk->started)
+        return walk->failure;
+    fault_number("offset", walk->rest.ptr - text.ptr);
+    if (strcmp(walk->failure.why, "the JSON is malformed") != 0)
+        return walk->failure;
+    return FAIL(E_INVALID,
+                "the JSON is malformed near the offset: it needs double quotes, and has no "
+                "comments or trailing commas");
+}
+
 err fields_open(str object, const char *names, struct arena *arena, struct fields *out)
 {
     *out = (struct fields){ .arena = arena };
@@ -52,7 +64,7 @@ err fields_open(str object, const char *names, struct arena *arena, struct field
         if (!str_equal(span, STR("null")))
             out->members[index].span = span;
     }
-    TRY(walk.failure);
+    TRY(end_walk(&walk, object));
     for (index = 0; index < out->count; index++)
         if (required & (1U << index) && !out->members[index].span.ptr)
             return at_field(FAIL(E_INVALID, "the field is required"), out->members[index].name);
@@ -270,7 +282,7 @@ static FALLIBLE read_list(str list, item_reader read, size_t item_size, struct a
         }
         TRY(arena_reserve(arena, &spans, &capacity, found + 1, sizeof *spans));
     }
-    TRY(walk.failure);
+    TRY(end_walk(&walk, list));
     NEED(items = arena_alloc(arena, found, item_size));
     for (size_t i = 0; i < found; i++)
         TRY(fault_in(read(spans[i], arena, items + i * item_size), "[%zu]", i));

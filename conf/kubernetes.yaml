@@ -86,7 +86,7 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/contextd, readOnly: true}
             - {name: secrets, mountPath: /run/secrets/contextd, readOnly: true}
-            - {name: memory, mountPath: /var/lib/contextd}
+            - {name: memory, mountPath: /var/lib/contextd} # with room for backups, beside store/
         # Replaces this pod's agent token, so that the agent never sees the key or the admin token.
         - name: token
           image: contextd:0.1.0

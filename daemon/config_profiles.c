@@ -61,13 +61,13 @@ static FALLIBLE read_tools(struct ini *ini, str text, void *out)
 
 static const struct setting profile_rows[] = {
     ROW("budget", read_positive, budget_tokens, "8000"),
-    ROW("format", read_format, format, "openai"),
-    ROW("tokenizer", read_encoding, encoding, "o200k_base"),
+    ROW("format", read_format, format, "openai", SETTING_ANY_CASE),
+    ROW("tokenizer", read_encoding, encoding, "o200k_base", SETTING_ANY_CASE),
     ROW("system_file", read_system, system_json, NULL),
     ROW("tools_file", read_tools, tools_json, NULL),
     ROW("corpora", read_names, corpora, NULL),
     ROW("inline_tokens", read_ceiling, inline_corpora, "20%"),
-    ROW("recall_scope", read_scope, recall_scope, "user"),
+    ROW("recall_scope", read_scope, recall_scope, "user", SETTING_ANY_CASE),
     ROW("recall_tokens", read_ceiling, recall, "15%"),
     ROW("summary_tokens", read_ceiling, summary, "15%"),
     ROW("pinned_tokens", read_ceiling, pinned, "10%"),

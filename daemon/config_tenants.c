@@ -46,7 +46,7 @@ static FALLIBLE read_pattern(struct ini *ini, str text, void *out)
 
 static const struct setting redaction_rows[] = {
     SETTING("redact", read_types, struct redaction, types,
-            "card, national_id, api_key, private_key"),
+            "card, national_id, api_key, private_key", SETTING_ANY_CASE),
     SETTING("redact_pattern", read_pattern, struct redaction, patterns, NULL, SETTING_REPEATS),
     { 0 },
 };

@@ -150,9 +150,13 @@ static FALLIBLE find_models(struct arena *arena, const char **out)
 
 err files_usual_places(struct arena *arena, struct usual_places *out)
 {
-    *out = (struct usual_places){ .data_dir = absolute_variable("STATE_DIRECTORY"),
-                                  .secrets_dir = absolute_variable("CREDENTIALS_DIRECTORY") };
-    if (!out->data_dir)
+    const char *state = absolute_variable("STATE_DIRECTORY");
+
+    *out = (struct usual_places){ .secrets_dir = absolute_variable("CREDENTIALS_DIRECTORY") };
+    /* A unit may have several, between colons. */
+    if (state)
+        TRY(join("", (str){ state, strcspn(state, ":") }, arena, &out->data_dir));
+    else
         TRY(xdg_place("XDG_DATA_HOME", STR(".local/share"), STR("contextd"), arena,
                       &out->data_dir));
     if (!out->secrets_dir)

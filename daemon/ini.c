@@ -103,8 +103,13 @@ static FALLIBLE read_entry(struct ini *ini, const struct setting *row,
         return complain("the value is empty: give one, or remove the line to get %s", row->usual);
     if (!entry->value.len)
         return OK;
-    list_value(listing, row, entry->value);
-    return row->read(ini, entry->value, (char *)target + row->offset);
+
+    str value = entry->value;
+
+    if (row->traits & SETTING_ANY_CASE)
+        TRY(ini_lowered(ini, value, value.len, &value));
+    list_value(listing, row, value);
+    return row->read(ini, value, (char *)target + row->offset);
 }
 
 static FALLIBLE read_entries(struct ini *ini, const struct ini_section *source,

@@ -14,7 +14,8 @@ typedef err (*value_reader)(struct ini *ini, str text, void *out);
 
 enum setting_traits {
     SETTING_REPEATS = 1 << 0, /* each line is read in turn, the inherited ones first */
-    SETTING_SECRET = 1 << 1   /* is not listed */
+    SETTING_SECRET = 1 << 1,  /* is not listed */
+    SETTING_ANY_CASE = 1 << 2 /* is one of some words, and is read in lower case */
 };
 
 /* A table of them ends in `{ 0 }`. Where there is no text, or it is empty, nothing is read. */
@@ -86,6 +87,9 @@ FALLIBLE ini_blame(const struct ini *ini, const struct ini_section *section, con
 /* Refuses the first section or key that no table knew, and suggests the nearest. `prefixes` are
  * those of the named sections, and end in NULL. */
 FALLIBLE ini_refuse_unknown(const struct ini *ini, const char *const *prefixes);
+
+/* A copy whose first `lowered_bytes` are in lower case. */
+FALLIBLE ini_lowered(struct ini *ini, str text, size_t lowered_bytes, str *out);
 
 /* What is in force, as an INI file. */
 void ini_write(const struct ini *ini, struct buffer *out);

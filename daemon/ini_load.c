@@ -55,9 +55,9 @@ static FALLIBLE read_value(str text, struct ini_entry *entry)
     return OK;
 }
 
-static FALLIBLE copy_lowered(str text, size_t lowered_bytes, struct arena *arena, str *out)
+err ini_lowered(struct ini *ini, str text, size_t lowered_bytes, str *out)
 {
-    TRY(arena_copy(arena, text, out));
+    TRY(arena_copy(ini->arena, text, out));
     for (size_t at = 0; at < lowered_bytes; at++)
         ((char *)out->ptr)[at] = (char)tolower((unsigned char)text.ptr[at]);
     return OK;
@@ -75,7 +75,7 @@ static FALLIBLE add_pair(struct loader *loader, str key, str value)
     if (u8_check((const uint8_t *)key.ptr, key.len) ||
         u8_check((const uint8_t *)entry.value.ptr, entry.value.len))
         return FAIL(E_INVALID, "the line is not UTF-8: save the file as UTF-8");
-    TRY(copy_lowered(key, key.len, arena, &entry.key));
+    TRY(ini_lowered(loader->ini, key, key.len, &entry.key));
     TRY(arena_copy(arena, entry.value, &entry.value));
     TRY(arena_reserve(arena, &section->entries, &section->capacity, section->count + 1,
                       sizeof entry));
@@ -109,11 +109,27 @@ static FALLIBLE open_section(struct loader *loader, str line)
 
     const char *dot = memchr(name.ptr, '.', name.len);
 
-    TRY(copy_lowered(name, dot ? (size_t)(dot - name.ptr) : name.len, loader->ini->arena, &name));
+    TRY(ini_lowered(loader->ini, name, dot ? (size_t)(dot - name.ptr) : name.len, &name));
     TRY(ini_section(loader->ini, name, &loader->section));
     loader->section->known = false;
     loader->section->line = loader->line;
     return OK;
+}
+
+/* Text copied from a web page has no-break spaces. Within quotes they are meant. */
+static void soften_spaces(char *text)
+{
+    bool quoted = false;
+    char *out = text;
+
+    for (const char *in = text; *in; in++) {
+        bool hard = !quoted && in[0] == '\xc2' && in[1] == '\xa0';
+
+        quoted = !strchr("\r\n", *in) && (quoted || *in == '"' || *in == '\'');
+        *out++ = hard ? ' ' : *in;
+        in += hard;
+    }
+    *out = '\0';
 }
 
 static char *next_line(char *out, int room, void *context)
@@ -149,6 +165,8 @@ err ini_load(struct ini *ini, const char *path)
     TRY(arena_copy(ini->arena, (str){ path, (size_t)(strrchr(path, '/') - path) }, &folder));
     ini->folder = folder.len ? folder.ptr : "/";
     TRY(files_read(path, ini->arena, &loader.rest));
+    soften_spaces((char *)loader.rest.ptr);
+    loader.rest = str_from(loader.rest.ptr);
 
     ini_allow_multiline = false;
     ini_allow_inline_comments = false;

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "lib/base/fault.h"
-
 const struct settings *settings_hold(const struct settings *settings)
 {
     atomic_fetch_add_explicit(&((struct settings *)settings)->holders, 1, memory_order_relaxed);
@@ -57,11 +55,11 @@ err settings_profile(const struct settings *settings, const struct tenant_settin
         if (!str_equal(settings->profiles[i].name, name))
             continue;
         if (settings->profiles[i].claimed && !names_hold(tenant->profiles, name))
-            return fault_in(FAIL(E_FORBIDDEN, "the profile belongs to another tenant"), "profile");
+            return FAIL(E_FORBIDDEN, "the profile belongs to another tenant");
         *out = &settings->profiles[i];
         return OK;
     }
-    return fault_in(FAIL(E_INVALID, "the config has no such profile"), "profile");
+    return FAIL(E_INVALID, "the config has no such profile");
 }
 
 const struct intent *settings_intent(const struct settings *settings, str name)

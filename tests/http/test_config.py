@@ -47,6 +47,7 @@ def test_what_check_prints_is_a_config_for_the_same(check):
         b"[profile.default]\nbudget = 900 ; tokens\n",
         b"[profile.default]\nbudget = 900\t# tokens\n",
         b'[profile.default]\nbudget = "900" ; tokens\n',
+        "[profile.default]\nformat = OpenAI\n\xa0budget\xa0=\xa0900".encode(),
         b"[ Profile.default ]\nBudget: '900'\n",
         b"# caf\xe9\n[profile.default]\n[limits]\n[profile.default]\nbudget = 900\n",
     ],

@@ -114,6 +114,8 @@ def test_a_body_is_read_as_people_send_it(api, body):
         (b'{"role": "agent", "name": "\\ud800"}', "surrogate"),
         (b'{"role": "agent", "name": "caf\xe9"}', "UTF-8"),
         (b'{"role": "agent"', "ends too early"),
+        (b'{"role": "agent",}', "trailing commas"),
+        (b"{'role': 'agent'}", "double quotes"),
         (BODY + BODY, "more text"),
         (b"[]", "object"),
         (BODY.decode().encode("utf-16"), "UTF-16"),

@@ -193,7 +193,7 @@ def test_it_speaks_systemds_socket_and_notify_protocols(tmp_path):
     unit = {
         "NOTIFY_SOCKET": tmp_path / "n",
         "WATCHDOG_USEC": 100_000,
-        "STATE_DIRECTORY": daemon.data,
+        "STATE_DIRECTORY": f"{daemon.data}:{tmp_path}/backups",
         "CREDENTIALS_DIRECTORY": daemon.secrets,
         "CONFIGURATION_DIRECTORY": tmp_path,
     }
@@ -225,3 +225,4 @@ def test_it_speaks_systemds_socket_and_notify_protocols(tmp_path):
         assert next_state() == b"STOPPING=1"
         assert daemon.process.wait(30) == 0
     assert api.is_socket()
+    assert daemon.data.is_dir()
