@@ -72,3 +72,6 @@ void reply_release(struct reply *reply);
 
 /* The stable `code` of a problem document. */
 const char *problem_code(err_kind kind);
+
+/* The problem document for `failure` and the thread's fault. */
+void problem_write(struct buffer *out, err failure);

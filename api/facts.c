@@ -75,7 +75,7 @@ static FALLIBLE read_fact(str item, struct arena *arena, void *out)
     return field_fact(&fields, out);
 }
 
-static void write_outcome(const struct fact_outcome *outcome, struct buffer *out)
+void fact_outcome_write(const struct fact_outcome *outcome, struct buffer *out)
 {
     buffer_add(out, STR("{\"id\":"));
     json_write_str(out, outcome->id);
@@ -101,8 +101,8 @@ static FALLIBLE add_listed_facts(struct request *req)
     for (size_t i = 0; i < count; i++) {
         if (i)
             buffer_add_char(&answer, ',');
-        write_outcome(&outcomes[i], &answer);
         metrics_redactions(&outcomes[i].redacted);
+        fact_outcome_write(&outcomes[i], &answer);
     }
     buffer_add(&answer, STR("]}"));
     return reply_buffer(req, 200, &answer);
@@ -122,7 +122,7 @@ static FALLIBLE add_facts(struct request *req)
     TRY(field_fact(&body, &fact));
     TRY(memory_add_facts(&req->scope, &fact, 1, false, &outcome));
     metrics_redactions(&outcome.redacted);
-    write_outcome(&outcome, &answer);
+    fact_outcome_write(&outcome, &answer);
     return reply_buffer(req, 200, &answer);
 }
 

@@ -1,4 +1,4 @@
-/* api/facts.h - Reads a fact as callers write it. */
+/* api/facts.h - Reads a fact as callers write it, and writes what became of it. */
 #pragma once
 
 #include "api/fields.h"
@@ -11,3 +11,5 @@ FALLIBLE field_fact(const struct fields *fields, struct fact_input *out);
 
 /* The field `metadata`: a JSON object, or NULL where it is absent. */
 FALLIBLE field_metadata(const struct fields *fields, json_t **out);
+
+void fact_outcome_write(const struct fact_outcome *outcome, struct buffer *out);

@@ -251,6 +251,41 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/Recalled'}}}
         default: {$ref: '#/components/responses/Problem'}
 
+  /v1/tenants/{tenant}/users/{user}/mcp:
+    parameters:
+      - $ref: '#/components/parameters/tenant'
+      - $ref: '#/components/parameters/user'
+    post:
+      operationId: mcp
+      summary: Call remember, recall or forget over the Model Context Protocol
+      description: One JSON-RPC message of the protocol's Streamable HTTP transport.
+      tags: [Facts]
+      x-roles: [agent, admin]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [jsonrpc, method]
+              properties:
+                jsonrpc: {const: '2.0'}
+                id: {type: [string, integer], description: Absent from a notification.}
+                method: {type: string, examples: [initialize, server/discover, tools/list, tools/call]}
+                params: {type: object}
+      responses:
+        '200':
+          description: A result, or an unknown method or tool
+          content: {application/json: {schema: {$ref: '#/components/schemas/RpcAnswer'}}}
+        '202':
+          description: The notification was taken
+        4XX:
+          description: A breach of the protocol, or a refusal of the token or the path
+          content:
+            application/json: {schema: {$ref: '#/components/schemas/RpcAnswer'}}
+            application/problem+json: {schema: {$ref: '#/components/schemas/Problem'}}
+        default: {$ref: '#/components/responses/Problem'}
+
   /v1/tenants/{tenant}/users/{user}/threads/{thread}/traces:
     parameters:
       - $ref: '#/components/parameters/tenant'
@@ -1133,6 +1168,18 @@ components:
         max_tokens: {$ref: '#/components/schemas/Budget'}
         metadata: {type: object, description: Only facts whose metadata has these members.}
         profile: {$ref: '#/components/schemas/Name'}
+    RpcAnswer:
+      type: object
+      required: [jsonrpc, id]
+      properties:
+        jsonrpc: {const: '2.0'}
+        id: {type: [string, integer, 'null']}
+        result: {type: object}
+        error:
+          type: object
+          required: [code, message]
+          properties: {code: {type: integer}, message: {type: string}, data: {type: object}}
+
     Recalled:
       type: object
       required: [results, text]

@@ -42,7 +42,7 @@ static str valid_start(str text)
     return invalid ? str_slice(text, 0, (size_t)((const char *)invalid - text.ptr)) : text;
 }
 
-static void write_problem(struct buffer *out, err failure)
+void problem_write(struct buffer *out, err failure)
 {
     const struct problem *problem = &problems[failure.kind];
     const struct fault *fault = fault_current();
@@ -73,7 +73,7 @@ void exchange_fail(struct exchange *exchange, err failure)
 
     if (failure.kind == E_MEMORY && req->arena->over_limit)
         failure = FAIL(E_LIMIT, "the request needs more memory than one may have: send less");
-    write_problem(&out, failure);
+    problem_write(&out, failure);
     if (buffer_finish(&out, &reply->bytes).kind) {
         failure = NO_MEMORY;
         reply->bytes = STR("{\"type\":\"about:blank\",\"title\":\"Service Unavailable\",\"status\""

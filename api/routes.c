@@ -11,6 +11,7 @@ extern const struct route reading_routes[];
 extern const struct route recall_routes[];
 extern const struct route inspector_routes[];
 extern const struct route routing_routes[];
+extern const struct route mcp_routes[];
 extern const struct route service_routes[];
 extern const struct route text_routes[];
 extern const struct route token_routes[];
@@ -28,7 +29,7 @@ static const struct route *const tables[] = {
     recall_routes,
     inspector_routes,
     routing_routes,
-    service_routes,
+    mcp_routes, service_routes,
     text_routes,
     token_routes,
     trace_routes,

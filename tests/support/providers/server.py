@@ -28,9 +28,12 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         status, answer = self.server.answer(self.path.partition("?")[0], request)
-        body = json.dumps(answer).encode()
+        body, content_type = json.dumps(answer).encode(), "application/json"
+        if status == 200 and request.get("stream"):
+            event = {"type": "response.completed", "sequence_number": 0, "response": answer}
+            body, content_type = f"data: {json.dumps(event)}\n\n".encode(), "text/event-stream"
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", content_type)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
@@ -101,7 +104,8 @@ class StandIn(ThreadingHTTPServer):
             self.requests.append(request)
             try:
                 require("model" in request, "model", "field required")
-                require(not request.get("stream"), "stream", "the stand-in does not stream")
+                streams = formats[path] == "responses"
+                require(streams or not request.get("stream"), "stream", "not in the stand-in")
                 return 200, self.provider.respond(formats[path], request)
             except Refusal as refusal:
                 self.refusals.append(str(refusal))

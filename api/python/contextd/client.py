@@ -1,0 +1,212 @@
+"""The daemon, one user's memory and one thread's."""
+
+import json
+import os
+import ssl
+from collections.abc import Iterable, Mapping
+from typing import Any, Self, Unpack
+
+from .transport import Transport
+from .types import (
+    Appended,
+    AppendOptions,
+    Context,
+    ContextOptions,
+    EraseOptions,
+    FactOptions,
+    Json,
+    Message,
+    NewFact,
+    Recalled,
+    RecallOptions,
+    Receipt,
+    Remembered,
+    Section,
+    Trace,
+)
+from .wire import encode, envelopes, query_string, segment
+
+DEFAULT_URL = "http://127.0.0.1:7410"
+_PAGE_ITEMS = 1000
+
+
+class Client:
+    """Make one for a process; any thread may use it.
+
+    `url` is http://, https:// or unix:PATH. It and `token` default to CONTEXTD_URL and
+    CONTEXTD_TOKEN. The default `retries` wait about three seconds in all, which spans a restart.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        timeout: float = 30,
+        retries: int = 6,
+        tls: ssl.SSLContext | None = None,
+    ) -> None:
+        url = url or os.environ.get("CONTEXTD_URL") or DEFAULT_URL
+        token = os.environ.get("CONTEXTD_TOKEN") if token is None else token
+        if not token:
+            raise ValueError("pass a token, or set CONTEXTD_TOKEN")
+        self._transport = Transport(url, token.strip(), timeout, retries, tls)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def user(self, tenant: str, user: str) -> "User":
+        return User(self, tenant, user)
+
+    def thread(self, tenant: str, user: str, thread: str) -> "Thread":
+        return self.user(tenant, user).thread(thread)
+
+    def request(
+        self, method: str, path: str, body: Any = None, *, repeatable: bool = False, **query: Any
+    ) -> Any:
+        """Any route. One that is not a GET, a PUT or `repeatable` is never carried out twice."""
+        answer = self._transport.send(
+            method,
+            path + query_string(query),
+            body if body is None or isinstance(body, bytes) else encode(body),
+            repeatable or method in ("GET", "PUT"),
+        )
+        return json.loads(answer) if answer else None
+
+    def items(self, path: str, **query: Any) -> list[Json]:
+        """Every page of any list."""
+        items: list[Json] = []
+        cursor = None
+        while True:
+            page = self.request("GET", path, limit=_PAGE_ITEMS, cursor=cursor, **query)
+            items += page["items"]
+            if (cursor := page["next_cursor"]) is None:
+                return items
+
+    def count(self, text: str, tokenizer: str | None = None) -> int:
+        body = {"text": text, "tokenizer": tokenizer}
+        return self.request("POST", "/v1/count", body, repeatable=True)["count"]
+
+    def route(self, text: str) -> Json:
+        return self.request("POST", "/v1/route", {"text": text}, repeatable=True)
+
+    def assemble(
+        self, sections: Iterable[Section], task: str, budget: int, tokenizer: str | None = None
+    ) -> Json:
+        body = {"sections": list(sections), "task": task, "budget": budget, "tokenizer": tokenizer}
+        return self.request("POST", "/v1/assemble", body, repeatable=True)
+
+
+class User:
+    def __init__(self, client: Client, tenant: str, name: str) -> None:
+        self.client = client
+        self.name = name
+        self.path = f"/v1/tenants/{segment(tenant)}/users/{segment(name)}"
+
+    def thread(self, name: str) -> "Thread":
+        return Thread(self, name)
+
+    def threads(self) -> list[Json]:
+        return self.client.items(f"{self.path}/threads")
+
+    def remember(self, text: str, **options: Unpack[FactOptions]) -> Remembered:
+        body = {"text": text, **options}
+        return self.client.request("POST", f"{self.path}/facts", body, repeatable=True)
+
+    def remember_all(self, facts: Iterable[NewFact]) -> list[Remembered]:
+        body = {"facts": list(facts)}
+        return self.client.request("POST", f"{self.path}/facts", body, repeatable=True)["items"]
+
+    def recall(self, query: str, **options: Unpack[RecallOptions]) -> Recalled:
+        body = {"query": query, **options}
+        return self.client.request("POST", f"{self.path}/recall", body, repeatable=True)
+
+    def facts(self, **filters: Any) -> list[Json]:
+        return self.client.items(f"{self.path}/facts", **filters)
+
+    def fact(self, id: str) -> Json:
+        return self.client.request("GET", f"{self.path}/facts/{segment(id)}")
+
+    def update_fact(self, id: str, **changes: Any) -> Json:
+        return self.client.request("PATCH", f"{self.path}/facts/{segment(id)}", changes)
+
+    def forget(self, id: str, **options: Unpack[EraseOptions]) -> Receipt:
+        return self.client.request("DELETE", f"{self.path}/facts/{segment(id)}", **options)
+
+    def inventory(self) -> Json:
+        return self.client.request("GET", self.path)
+
+    def export(self) -> bytes:
+        """All that is held on the user, as JSON Lines."""
+        return self.client._transport.send("GET", f"{self.path}/export", None, repeatable=True)
+
+    def import_(self, lines: bytes) -> Json:
+        return self.client.request("POST", f"{self.path}/import", lines)
+
+    def erase(self, **options: Unpack[EraseOptions]) -> Receipt:
+        """Erases the whole user."""
+        return self.client.request("DELETE", self.path, confirm=self.name, **options)
+
+    def erase_containing(self, text: str, **options: Unpack[EraseOptions]) -> Receipt:
+        body = {"containing": text}
+        return self.client.request("POST", f"{self.path}/erase", body, **options)
+
+
+class Thread:
+    def __init__(self, user: User, name: str) -> None:
+        self.user = user
+        self.name = name
+        self.path = f"{user.path}/threads/{segment(name)}"
+        self._request = user.client.request
+
+    def context(
+        self, append: Message | Iterable[Message] = (), **options: Unpack[ContextOptions]
+    ) -> Context:
+        """Stores what is new, and returns the next `request` for the provider's SDK."""
+        return self._write("context", append, options)
+
+    def append(
+        self, messages: Message | Iterable[Message], **options: Unpack[AppendOptions]
+    ) -> Appended:
+        return self._write("messages", messages, options)
+
+    def info(self) -> Json:
+        return self._request("GET", self.path)
+
+    def messages(self) -> list[Json]:
+        return self.user.client.items(f"{self.path}/messages")
+
+    def message(self, id: str, **query: Any) -> Json:
+        return self._request("GET", f"{self.path}/messages/{segment(id)}", **query)
+
+    def traces(self) -> list[Json]:
+        return self.user.client.items(f"{self.path}/traces")
+
+    def trace(self, id: str) -> Trace:
+        return self._request("GET", f"{self.path}/traces/{segment(id)}")
+
+    def explain(self, text: str, trace: str | None = None) -> Json:
+        """Says why `text` was or was not in a prompt: the latest, unless `trace` names another."""
+        body = {"text": text, "trace": trace}
+        return self._request("POST", f"{self.path}/explain", body, repeatable=True)
+
+    def erase_message(self, id: str, **options: Unpack[EraseOptions]) -> Receipt:
+        return self._request("DELETE", f"{self.path}/messages/{segment(id)}", **options)
+
+    def erase(self, **options: Unpack[EraseOptions]) -> Receipt:
+        return self._request("DELETE", self.path, **options)
+
+    def _write(
+        self, route: str, messages: Message | Iterable[Message], options: Mapping[str, Any]
+    ) -> Any:
+        append = envelopes(messages)
+        # With no id to go by, the daemon could not tell a second `replace_from` from the first.
+        repeatable = bool(append) or not options.get("replace_from")
+        body = {"append": append, **options}
+        return self._request("POST", f"{self.path}/{route}", body, repeatable=repeatable)

@@ -1,0 +1,159 @@
+"""The JSON that goes in and out. Each is a plain dict, and api/openapi.yaml explains its fields."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from ssl import SSLContext
+from typing import Any, Literal, NotRequired, Protocol, Required, TypedDict
+
+Json = dict[str, Any]
+Format = Literal["openai", "anthropic", "responses", "text"]
+
+
+class SdkObject(Protocol):
+    def model_dump(self) -> Json: ...
+
+
+# A user's text, a message in any provider's shape, or an envelope around one.
+Message = str | Mapping[str, Any] | SdkObject
+
+
+class ClientOptions(TypedDict, total=False):
+    timeout: float
+    retries: int
+    tls: SSLContext | None
+
+
+class Section(TypedDict, total=False):
+    name: Required[str]
+    text: Required[str]
+    priority: int
+    pinned: bool
+    cache: bool
+    truncate: Literal["none", "end", "start", "middle"]
+
+
+class Document(TypedDict, total=False):
+    id: Required[str]
+    text: Required[str]
+    title: str
+    url: str
+    created_at: str | datetime
+    score: float
+
+
+class AppendOptions(TypedDict, total=False):
+    if_version: int | None
+    replace_from: str | None
+    usage: Mapping[str, Any] | SdkObject | int | None
+
+
+class PromptOptions(TypedDict, total=False):
+    profile: str
+    budget: int
+    query: str
+    documents: Sequence[Document]
+    sections: Sequence[Section]
+
+
+class ContextOptions(AppendOptions, PromptOptions, total=False):
+    system: str | Sequence[Mapping[str, Any]] | None
+    tools: Sequence[Mapping[str, Any]] | None
+    format: Format
+    dry_run: bool
+
+
+class FactOptions(TypedDict, total=False):
+    key: str
+    thread: str
+    pinned: bool
+    ttl: str | timedelta
+    created_at: str | datetime
+    sources: Sequence[Mapping[str, str]]
+    metadata: Mapping[str, Any]
+
+
+class NewFact(FactOptions):
+    text: str
+
+
+class RecallOptions(TypedDict, total=False):
+    thread: str
+    limit: int
+    max_tokens: int
+    profile: str
+    metadata: Mapping[str, Any]
+
+
+class EraseOptions(TypedDict, total=False):
+    dry_run: bool
+    reference: str
+
+
+class Appended(TypedDict):
+    version: int
+    appended: list[str]
+    redacted: dict[str, int]
+
+
+class TraceEntry(TypedDict):
+    name: str
+    kind: str
+    tokens: int
+    score: NotRequired[float]
+    reason: NotRequired[str]
+
+
+class Trace(TypedDict):
+    id: str
+    profile: str
+    budget: int
+    token_count: int
+    included: list[TraceEntry]
+    dropped: list[TraceEntry]
+    truncated: list[TraceEntry]
+    route: Json | None
+    cache: Json
+    compacted: bool
+    parts: dict[str, int]
+    redacted: dict[str, int]
+
+
+class Context(Appended):
+    request: Json
+    token_count: int
+    budget: int
+    counting: Literal["exact", "estimated"]
+    trace: Trace
+
+
+class Remembered(TypedDict):
+    id: str
+    status: Literal["created", "duplicate", "replaced", "stale"]
+    redacted: dict[str, int]
+
+
+class RecallResult(TypedDict):
+    id: str
+    kind: str
+    text: str
+    score: float
+    created_at: str
+    thread: str | None
+    metadata: NotRequired[Json]
+
+
+class Recalled(TypedDict):
+    results: list[RecallResult]
+    text: str
+    token_count: int
+
+
+class Receipt(TypedDict, total=False):
+    """A dry run has the counts alone."""
+
+    id: str
+    kind: str
+    reference: str | None
+    found: bool
+    erased_at: str
+    counts: Required[dict[str, int]]

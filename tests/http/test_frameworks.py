@@ -1,0 +1,147 @@
+"""The adapters, with the real frameworks and SDKs between the daemon and the stand-in.
+
+Each framework takes seconds to import, which only the test process that needs it should pay.
+"""
+
+import asyncio
+import json
+
+import contextd
+import pytest
+
+from tests.support.providers import REDACTED, Call, Provider, Reply, Rules, StandIn
+
+BUDGET = 1500
+SYSTEM = "You track parcels."
+LOOK_UP = Reply(calls=[Call("track", '{"order": "7731"}')] * 2, thinking=["hm", REDACTED])
+CHATTER = "Let me tell you about the weather, which is mild and bright. " * 25
+
+
+def track(order: str) -> str:
+    """Finds a parcel."""
+    return f"{order} is in Lima"
+
+
+@pytest.fixture
+def api(monkeypatch):
+    with StandIn(Provider(Rules(context_window=BUDGET))) as running:
+        for name, value in running.environment.items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setenv("OPENAI_AGENTS_DISABLE_TRACING", "1")
+        monkeypatch.setenv("LANGSMITH_TRACING", "false")
+        yield running
+    assert running.refusals == []
+
+
+@pytest.fixture
+def thread(shared_daemon, tenant):
+    with contextd.Client(shared_daemon.url, shared_daemon.token) as client:
+        yield client.thread(tenant, "ann", "main")
+
+
+def converse(api, thread, ask):
+    """A tool step, then more talk than the budget holds, then a question that needs memory."""
+    thread.user.remember("Ann is allergic to peanuts.")
+    api.provider.script(LOOK_UP, Reply("It has reached Peru.", thinking=["so"]))
+    assert ask("Where is order 7731?") == "It has reached Peru."
+    assert json.dumps(api.requests[-1]).count("7731 is in Lima") == 2
+    for _ in range(6):
+        ask(CHATTER)
+    ask("May I have peanuts?")
+    sent, held = json.dumps(api.requests[-1]), json.dumps(thread.messages())
+    assert "allergic to peanuts" in sent
+    assert sent.count(SYSTEM) == 1
+    assert (held.count("7731 is in Lima"), held.count(CHATTER), held.count("Noted.")) == (2, 6, 7)
+
+
+@pytest.mark.parametrize("how", ["responses", "streamed", "guarded", "chat"])
+def test_an_agents_sdk_agent_remembers_within_its_budget(api, thread, how):
+    import agents
+    from contextd.openai_agents import ContextdSession
+
+    async def allow(*_):
+        return agents.GuardrailFunctionOutput(None, tripwire_triggered=False)
+
+    async def run(question):
+        session = ContextdSession(thread, budget=BUDGET)
+        provider = agents.OpenAIProvider(use_responses=how != "chat")
+        config = session.run_config(agents.RunConfig(model_provider=provider))
+        if how != "streamed":
+            return await agents.Runner.run(agent, question, session=session, run_config=config)
+        result = agents.Runner.run_streamed(agent, question, session=session, run_config=config)
+        async for _ in result.stream_events():
+            pass
+        return result
+
+    agent = agents.Agent("a", instructions=SYSTEM, model="m", tools=[agents.function_tool(track)])
+    if how == "guarded":
+        agent.input_guardrails = [agents.InputGuardrail(allow)]
+        agent.output_guardrails = [agents.OutputGuardrail(allow)]
+    with asyncio.Runner() as loop:
+        converse(api, thread, lambda question: loop.run(run(question)).final_output)
+
+
+def test_a_handoff_keeps_the_thread_and_a_session_can_be_undone(api, thread):
+    import agents
+    from contextd.openai_agents import ContextdSession
+
+    async def run():
+        assert (await session.get_items(), await session.pop_item()) == ([], None)
+        await agents.Runner.run(agent, "Refund me", session=session, run_config=session.run_config())
+        assert "Noted." in str(await session.pop_item())
+        assert [item["type"] for item in await session.get_items(1)] == ["function_call_output"]
+        await session.clear_session()
+        assert await session.get_items() == []
+
+    session = ContextdSession(thread)
+    billing = agents.Agent("billing", instructions="You refund.", model="m")
+    agent = agents.Agent("a", instructions=SYSTEM, model="m", handoffs=[billing])
+    api.provider.script(Reply(calls=[Call("transfer_to_billing")]))
+    asyncio.run(run())
+    sent = json.dumps(api.requests[-1])
+    assert "You refund." in sent
+    assert "Refund me" in sent
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "is_async"),
+    [
+        ("openai:m", {}, False),
+        ("openai:m", {"use_responses_api": True}, False),
+        ("anthropic:m", {}, True),
+    ],
+)
+def test_a_langchain_agent_remembers_within_its_budget(api, thread, model, options, is_async):
+    from contextd.langchain import ContextdMiddleware
+    from langchain.agents import create_agent
+    from langchain.chat_models import init_chat_model
+
+    def ask(question):
+        given = {"messages": [question]}
+        result = loop.run(agent.ainvoke(given)) if is_async else agent.invoke(given)
+        return result["messages"][-1].text
+
+    memory = ContextdMiddleware(thread, budget=BUDGET)
+    chat = init_chat_model(model, **options)
+    agent = create_agent(chat, [track], system_prompt=SYSTEM, middleware=[memory])
+    with asyncio.Runner() as loop:
+        converse(api, thread, ask)
+    assert ("redacted_thinking" in str(api.requests[1])) == model.startswith("anthropic")
+
+
+def test_a_checkpointer_does_not_bring_back_what_was_erased(api, thread):
+    from contextd.langchain import ContextdMiddleware
+    from langchain.agents import create_agent
+    from langgraph.checkpoint.memory import InMemorySaver
+
+    def ask(question):
+        agent.invoke({"messages": [question]}, {"configurable": {"thread_id": "1"}}, context="main")
+
+    memory = ContextdMiddleware(lambda runtime: thread.user.thread(runtime.context))
+    agent = create_agent("openai:m", middleware=[memory], checkpointer=InMemorySaver())
+    api.provider.script(Reply("A canary, I see."))
+    ask("My canary is called Pip.")
+    thread.user.erase()
+    ask("What is my bird called?")
+    assert "canary" not in json.dumps([api.requests[-1], thread.messages()])
+    assert len(thread.messages()) == 2

@@ -1,0 +1,108 @@
+import asyncio
+import json
+
+import pytest
+
+from tests.support.daemon import path_of
+
+STATELESS = "2026-07-28"
+
+
+def rpc(method, **params):
+    return {"jsonrpc": "2.0", "id": 7, "method": method, "params": params}
+
+
+@pytest.fixture
+def call(shared_daemon, tenant):
+    def call_tool(user, name, **arguments):
+        message = rpc("tools/call", name=name, arguments=arguments)
+        result = shared_daemon.post(f"{path_of(tenant, user)}/mcp", message).ok()["result"]
+        return json.loads(result["content"][0]["text"]) | {"failed": result["isError"]}
+
+    return call_tool
+
+
+@pytest.mark.parametrize(("mode", "version"), [("auto", STATELESS), ("legacy", "2025-11-25")])
+def test_the_official_client_remembers_recalls_and_forgets(shared_daemon, tenant, mode, version):
+    import httpx2
+    from mcp import Client, MCPError
+    from mcp.client.streamable_http import streamable_http_client
+
+    async def use(client, name, **arguments):
+        result = await client.call_tool(name, arguments)
+        assert not result.is_error
+        return json.loads(result.content[0].text)
+
+    async def converse():
+        http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, trust_env=False)
+        async with http, Client(streamable_http_client(url, http_client=http), mode=mode) as client:
+            assert client.protocol_version == version
+            tools = (await client.list_tools()).tools
+            assert [tool.name for tool in tools] == ["remember", "recall", "forget"]
+            await use(client, "remember", text="Ann lives in Oslo.", key="city")
+            fact = await use(client, "remember", text="Ann lives in Lima.", key="city", ttl="30d")
+            [found] = (await use(client, "recall", query="Where does Ann live?"))["results"]
+            assert (found["id"], found["text"]) == (fact["id"], "Ann lives in Lima.")
+            assert (await use(client, "forget", id=found["id"]))["counts"]["facts"] == 1
+            assert (await use(client, "recall", query="Lima"))["results"] == []
+            assert (await client.call_tool("forget", {"id": found["id"]})).is_error
+            with pytest.raises(MCPError, match="unknown tool"):
+                await client.call_tool("erase_everything", {})
+
+    token = shared_daemon.post("/v1/tokens", {"role": "agent", "tenant": tenant}).ok()["token"]
+    url = f"{shared_daemon.url}{path_of(tenant, 'ann')}/mcp"
+    asyncio.run(converse())
+
+
+def test_the_url_alone_chooses_the_user(call):
+    fact = call("ann", "remember", text="The safe's code is 4471.")
+    assert call("bob", "recall", query="safe code")["results"] == []
+    assert call("bob", "forget", id=fact["id"])["code"] == "not_found"
+    assert call("bob", "recall", query="safe code", user="ann")["field"] == "user"
+    assert len(call("ann", "recall", query="safe code")["results"]) == 1
+
+
+def test_a_recalled_message_can_be_forgotten(shared_daemon, tenant, call):
+    thread = path_of(tenant, "ann", "main")
+    shared_daemon.post(f"{thread}/messages", {"append": [{"role": "user", "content": "I keep bees"}]}).ok()
+    [found] = call("ann", "recall", query="bees")["results"]
+    assert not call("ann", "forget", id=found["id"], thread=found["thread"])["failed"]
+    assert shared_daemon.items(f"{thread}/messages") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "field"),
+    [
+        ("remember", {}, "text"),
+        ("remember", {"text": "a", "pinned": True}, "pinned"),
+        ("remember", {"text": "a", "ttl": "1 month"}, "ttl"),
+        ("recall", {"query": "a", "limit": 51}, "limit"),
+        ("forget", {"id": ""}, "id"),
+    ],
+)
+def test_the_model_is_told_which_argument_to_mend(call, name, arguments, field):
+    answer = call("ann", name, **arguments)
+    assert (answer["failed"], answer["field"]) == (True, field)
+
+
+@pytest.mark.parametrize(
+    ("body", "version", "status", "code"),
+    [
+        (b"{", None, 400, -32700),
+        ([rpc("ping")], None, 400, -32600),
+        ({**rpc("ping"), "id": None}, None, 400, -32600),
+        (rpc("resources/list"), None, 200, -32601),
+        (rpc("ping"), "1999-01-01", 400, -32022),
+        (rpc("tools/list"), STATELESS, 400, -32020),
+    ],
+)
+def test_protocol_faults_get_json_rpc_errors(shared_daemon, tenant, body, version, status, code):
+    headers = {"MCP-Protocol-Version": version} if version else {}
+    reply = shared_daemon.post(f"{path_of(tenant, 'ann')}/mcp", body, headers=headers)
+    assert (reply.status, reply.json["error"]["code"]) == (status, code)
+
+
+def test_there_is_no_stream_and_no_way_in_without_a_token(shared_daemon, tenant):
+    path = f"{path_of(tenant, 'ann')}/mcp"
+    shared_daemon.get(path).problem(405)
+    shared_daemon.client(None).post(path, rpc("tools/list")).problem(401)
