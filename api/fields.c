@@ -74,10 +74,8 @@ err fields_open(str object, const char *names, struct arena *arena, struct field
 str field_span(const struct fields *fields, const char *name)
 {
     size_t index;
-    bool declared = find_member(fields, str_from(name), &index);
 
-    assert(declared);
-    return declared ? fields->members[index].span : (str){ 0 };
+    return find_member(fields, str_from(name), &index) ? fields->members[index].span : (str){ 0 };
 }
 
 static FALLIBLE read_field(const struct fields *fields, const char *name, item_reader read,

@@ -1,6 +1,7 @@
 /* api/mcp_tools.c - remember, recall and forget. Their descriptions are written for a model. */
 #include "api/facts.h"
 #include "api/mcp.h"
+#include "api/metrics.h"
 #include "lib/memory/erase.h"
 #include "lib/memory/search.h"
 
@@ -14,6 +15,7 @@ static FALLIBLE remember(const struct scope *user, const struct fields *argument
 
     TRY(field_fact(arguments, &fact));
     TRY(memory_add_facts(user, &fact, 1, false, &outcome));
+    metrics_redactions(&outcome.redacted);
     fact_outcome_write(&outcome, out);
     return OK;
 }
