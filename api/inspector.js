@@ -115,7 +115,7 @@ function showCalls() {
 function entryRow(entry, index) {
   const name = element("span", "", entry.name === entry.kind ? "" : entry.name);
   const reason = entry.reason ? element("span", "quiet", `${words(entry.reason)}: `) : "";
-  if (index < MOST_PREVIEWS && ["fact", "message", "tool_result"].includes(entry.kind)) {
+  if (index < MOST_PREVIEWS && ["fact", "message", "question", "tool_result"].includes(entry.kind)) {
     preview(name, entry.kind, entry.name, entry.thread);
   }
   return element("tr", "",

@@ -85,7 +85,7 @@ def main() -> None:
         show_recall(show_turns(daemon))
 
         heading("3. What did the model see on turn 40?")
-        for text in ("shellfish", "custard tarts"):
+        for text in ("shellfish", "yellow tram"):
             show_explanation(daemon, text)
 
         heading("4. The traveller asks for the allergy to be forgotten, and then for all to be")

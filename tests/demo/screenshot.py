@@ -15,7 +15,7 @@ def main() -> None:
         daemon.post(f"{USER}/facts", {"text": "Prefers trains to driving.", "pinned": True}).ok()
         list(converse(daemon))
         with open_inspector(daemon, "travel", "traveller", "portugal", scale=1.5) as page:
-            page.fill("#text", "custard tarts")
+            page.fill("#text", "yellow tram")
             page.press("#text", "Enter")
             page.wait_for_selector(".verdict")
             page.wait_for_timeout(500)
