@@ -17,8 +17,7 @@ static const struct {
                          "it whole for longer." },
     [FATE_GIVEN_CUT] = { "truncated", "budget",
                          "Its section or document was cut to fit. A larger budget, or "
-                         "documents_tokens for a document, "
-                         "would have kept more." },
+                         "documents_tokens for a document, would have kept more." },
     [FATE_SUMMARY_CUT] = { "dropped", "budget",
                            "It was in the summary, but the open turn left no room for that line. A "
                            "larger budget would have." },
@@ -36,17 +35,16 @@ static const struct {
                           "the reason." },
     [FATE_MASKED] = { "redacted", "redact",
                       "It was masked, as such data is in all that outlives the buffer. The types "
-                      "under redact, and "
-                      "redact_after, decide that." },
+                      "under redact, and redact_after, decide that." },
     [FATE_LOST_IN_SUMMARY] = { "lost_in_summary", "summary_tokens",
                                "Its message had left the buffer, the summary did not keep it, and "
-                               "it was not relevant enough to be "
-                               "recalled. A larger budget or summary_tokens would have kept it "
-                               "longer; a pinned fact always is." },
+                               "it was not relevant enough to be recalled. A larger budget or "
+                               "summary_tokens would have kept it longer. Pin a fact to keep it "
+                               "for good." },
     [FATE_IRRELEVANT] = { "not_recalled", "recall_tokens",
                           "It scored too low for this query. A larger recall_tokens reaches lower "
-                          "scores, though never 0; a "
-                          "closer query, or a pinned fact, would have brought it in." },
+                          "scores, though never 0; a closer query, or a pinned fact, would have "
+                          "brought it in." },
     [FATE_OUT_OF_SCOPE] = { "not_recalled", "recall_scope",
                             "It is in another thread, and recall_scope = thread kept recall to "
                             "this one." },
@@ -58,9 +56,8 @@ static const struct {
                              "helped." },
     [FATE_UNKNOWN] = { "not_stored", "retention",
                        "Nothing held for this user has it: it was never sent, or was erased, or "
-                       "expired by its ttl or the "
-                       "retention. Documents and sections last for their turn; ask for an earlier "
-                       "one by its id or name." },
+                       "expired by its ttl or the retention. Documents and sections last for their "
+                       "turn; ask for an earlier one by its id or name." },
 };
 
 static void write_score(const struct finding *finding, struct buffer *out)

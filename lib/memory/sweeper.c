@@ -192,8 +192,7 @@ static FALLIBLE end_pass(struct memory *memory)
         (sweeper->grace.shortened || sweeper->hidden_messages || sweeper->hidden_facts))
         log_event(LOG_LEVEL_WARNING, "retention_shortened",
                   "the shorter retention hides %" PRIu64 " messages and %" PRIu64
-                  " facts; they will "
-                  "be shredded at %s unless it is lengthened again",
+                  " facts; they will be shredded at %s unless it is lengthened again",
                   sweeper->hidden_messages, sweeper->hidden_facts, ends_at.ptr);
     return grace_save(&sweeper->grace, memory->store);
 }
