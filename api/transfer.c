@@ -145,6 +145,15 @@ static FALLIBLE read_line(struct import_file *file, str text, size_t number)
     return OK;
 }
 
+static FALLIBLE not_a_line(str text)
+{
+    if (str_contains(text, STR("}{\"")))
+        return FAIL(E_INVALID, "the lines run together: send the file with curl --data-binary, "
+                               "since -d strips line breaks");
+    return FAIL(E_INVALID, "each line must be one whole JSON object: jq -c rewrites indented "
+                           "objects, and jq -c '.[]' an array");
+}
+
 static FALLIBLE read_lines(str rest, struct import_file *file)
 {
     for (size_t number = 1; rest.len; number++) {
@@ -155,11 +164,8 @@ static FALLIBLE read_lines(str rest, struct import_file *file)
         str text = str_slice(rest, str_starts_with(rest, BYTE_ORDER_MARK) ? 3 : 0, len);
         err failure = str_trim(text).len ? read_line(file, str_trim(text), number) : OK;
 
-        if (failure.kind == E_INVALID && str_contains(text, STR("}{\"")) &&
-            !fault_current()->field[0])
-            failure =
-                FAIL(E_INVALID, "the lines run together: send the file with curl --data-binary, "
-                                "since -d strips line breaks");
+        if (failure.kind == E_INVALID && !fault_current()->field[0])
+            failure = not_a_line(text);
         if (failure.kind)
             fault_number("line", (int64_t)number);
         TRY(failure);

@@ -127,3 +127,11 @@ def test_a_bad_line_is_named_and_nothing_is_stored(talk, line, status):
 def test_lines_that_curl_ran_together_say_how_to_send_them(talk):
     refusal = talk.client.post(f"{talk.user}/import", jsonl(HISTORY, "")).problem(400)
     assert "--data-binary" in refusal["detail"]
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array_is_told_how_to_become_lines(talk, indent):
+    array = json.dumps([{"type": "fact", "text": "Lives in Oslo."}], indent=indent).encode()
+    refusal = talk.client.post(f"{talk.user}/import", array).problem(400)
+    assert "jq -c" in refusal["detail"]
+    assert refusal["line"] == 1
