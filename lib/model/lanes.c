@@ -104,7 +104,8 @@ static void run_step(struct lane *lane, struct slot *slot, struct model_connecti
     };
 
     slot->running = true;
-    slot->added_meanwhile = slot->cancelled = false;
+    slot->added_meanwhile = false;
+    slot->cancelled = false;
     lane->running++;
     pthread_mutex_unlock(&lanes->lock);
     lanes->run(lanes->context, &step);
