@@ -21,7 +21,7 @@ $(BENCH_PROGRAMS): %: %.o $(BUILD)/libcontextd.a
 # A benchmark that needs the peers asks for this: see _peers/__init__.py.
 peers-setup: $(PEERS_VENV)/installed
 
-$(PEERS_VENV)/installed: tests/bench/requirements.txt
+$(PEERS_VENV)/installed: tests/bench/requirements$(PEERS_SUFFIX).txt
 	@echo "Installing the peers of $< into $(PEERS_VENV)"
 	@test -x $(PEERS_VENV)/bin/pip || $(PYTHON) -m venv $(PEERS_VENV)
 	@$(PEERS_VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
