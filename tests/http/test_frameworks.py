@@ -39,6 +39,15 @@ def thread(shared_daemon, tenant):
         yield client.thread(tenant, "ann", "main")
 
 
+def run_config(session, **options):
+    """The SDK's default HTTP client is shared, and stays bound to the first test's event loop."""
+    import agents
+    import openai
+
+    provider = agents.OpenAIProvider(openai_client=openai.AsyncOpenAI(), **options)
+    return session.run_config(agents.RunConfig(model_provider=provider))
+
+
 def converse(api, thread, ask):
     """A tool step, then more talk than the budget holds, then a question that needs memory."""
     thread.user.remember("Ann is allergic to peanuts.")
@@ -63,9 +72,6 @@ def test_an_agents_sdk_agent_remembers_within_its_budget(api, thread, how):
         return agents.GuardrailFunctionOutput(None, tripwire_triggered=False)
 
     async def run(question):
-        session = ContextdSession(thread, budget=BUDGET)
-        provider = agents.OpenAIProvider(use_responses=how != "chat")
-        config = session.run_config(agents.RunConfig(model_provider=provider))
         if how != "streamed":
             return await agents.Runner.run(agent, question, session=session, run_config=config)
         result = agents.Runner.run_streamed(agent, question, session=session, run_config=config)
@@ -73,6 +79,8 @@ def test_an_agents_sdk_agent_remembers_within_its_budget(api, thread, how):
             pass
         return result
 
+    session = ContextdSession(thread, budget=BUDGET)
+    config = run_config(session, use_responses=how != "chat")
     agent = agents.Agent("a", instructions=SYSTEM, model="m", tools=[agents.function_tool(track)])
     if how == "guarded":
         agent.input_guardrails = [agents.InputGuardrail(allow)]
@@ -81,13 +89,42 @@ def test_an_agents_sdk_agent_remembers_within_its_budget(api, thread, how):
         converse(api, thread, lambda question: loop.run(run(question)).final_output)
 
 
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_run_resumes_after_a_tool_is_approved(api, thread, streamed):
+    import agents
+    from contextd.openai_agents import ContextdSession
+
+    async def run(given):
+        session = ContextdSession(thread)
+        options = {"session": session, "run_config": run_config(session)}
+        if not streamed:
+            return await agents.Runner.run(agent, given, **options)
+        result = agents.Runner.run_streamed(agent, given, **options)
+        async for _ in result.stream_events():
+            pass
+        return result
+
+    async def approve():
+        paused = await run("Where is order 7731?")
+        state = paused.to_state()
+        for interruption in paused.interruptions:
+            state.approve(interruption)
+        return await run(state)
+
+    agent = agents.Agent("a", model="m", tools=[agents.function_tool(track, needs_approval=True)])
+    api.provider.script(LOOK_UP, Reply("It has reached Peru."))
+    assert asyncio.run(approve()).final_output == "It has reached Peru."
+    for seen in (json.dumps(api.requests[-1]), json.dumps(thread.messages())):
+        assert (seen.count("Where is order"), seen.count("7731 is in Lima")) == (1, 2)
+
+
 def test_a_handoff_keeps_the_thread_and_a_session_can_be_undone(api, thread):
     import agents
     from contextd.openai_agents import ContextdSession
 
     async def run():
         assert (await session.get_items(), await session.pop_item()) == ([], None)
-        await agents.Runner.run(agent, "Refund me", session=session, run_config=session.run_config())
+        await agents.Runner.run(agent, "Refund me", session=session, run_config=run_config(session))
         assert "Noted." in str(await session.pop_item())
         assert [item["type"] for item in await session.get_items(1)] == ["function_call_output"]
         await session.clear_session()
@@ -129,16 +166,23 @@ def test_a_langchain_agent_remembers_within_its_budget(api, thread, model, optio
     assert ("redacted_thinking" in str(api.requests[1])) == model.startswith("anthropic")
 
 
-def test_a_checkpointer_does_not_bring_back_what_was_erased(api, thread):
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_checkpointer_does_not_bring_back_what_was_erased(api, thread, nested):
     from contextd.langchain import ContextdMiddleware
     from langchain.agents import create_agent
     from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, MessagesState, StateGraph
 
     def ask(question):
         agent.invoke({"messages": [question]}, {"configurable": {"thread_id": "1"}}, context="main")
 
     memory = ContextdMiddleware(lambda runtime: thread.user.thread(runtime.context))
-    agent = create_agent("openai:m", middleware=[memory], checkpointer=InMemorySaver())
+    agent = create_agent(
+        "openai:m", middleware=[memory], checkpointer=None if nested else InMemorySaver()
+    )
+    if nested:
+        graph = StateGraph(MessagesState).add_node("agent", agent).add_edge(START, "agent")
+        agent = graph.compile(checkpointer=InMemorySaver())
     api.provider.script(Reply("A canary, I see."))
     ask("My canary is called Pip.")
     thread.user.erase()

@@ -87,6 +87,17 @@ def test_a_daemon_that_is_away_is_named(tmp_path):
         contextd.Client(f"unix:{tmp_path}/socket", "token", retries=1).count("a")
 
 
+def test_a_daemon_that_hangs_costs_one_timeout():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        client = contextd.Client(f"http://127.0.0.1:{silent.getsockname()[1]}", "t", timeout=0.05)
+        with pytest.raises(contextd.Unavailable, match="timed out"):
+            client.count("a")
+        silent.setblocking(False)
+        silent.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            silent.accept()
+
+
 def test_any_name_stays_one_path_segment(client, tenant):
     names = ["a/b", "auth0|17", "ann+x@example.com", "50% ?&#", "花生"]
     for name in names:
@@ -99,7 +110,7 @@ def test_any_name_stays_one_path_segment(client, tenant):
             client.user(tenant, "ann").forget(unset)
 
 
-def test_problems_become_typed_errors(shared_daemon, thread):
+def test_problems_become_typed_errors(shared_daemon, client, thread):
     version = thread.append({"id": "m", "message": "Hello"})["version"]
     stranger = contextd.Client(shared_daemon.url, "wrong")
     for kind, call in {
@@ -108,11 +119,11 @@ def test_problems_become_typed_errors(shared_daemon, thread):
         contextd.IdConflict: lambda: thread.append({"id": "m", "message": "Goodbye"}),
         contextd.PinnedOverflow: lambda: thread.context(system="word " * 500, budget=200),
         contextd.NothingToAnswer: lambda: thread.user.thread("empty").context(),
-        contextd.LimitExceeded: lambda: thread.user.client.request("POST", "/v1/count", bytes(1 << 27)),
+        contextd.LimitExceeded: lambda: client.request("POST", "/v1/count", bytes(1 << 26)),
     }.items():
         with pytest.raises(kind):
             call()
-    with pytest.raises(contextd.StaleVersion) as stale:
+    with pytest.raises(contextd.StaleVersion, match=f"version={version}") as stale:
         thread.append("Again", if_version=version + 1)
     assert stale.value.version == version
     with pytest.raises(contextd.InvalidRequest, match="bugdet") as invalid:

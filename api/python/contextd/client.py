@@ -49,7 +49,7 @@ class Client:
         url = url or os.environ.get("CONTEXTD_URL") or DEFAULT_URL
         token = os.environ.get("CONTEXTD_TOKEN") if token is None else token
         if not token:
-            raise ValueError("pass a token, or set CONTEXTD_TOKEN")
+            raise ValueError("pass a token, or set CONTEXTD_TOKEN: see `contextd token create`")
         self._transport = Transport(url, token.strip(), timeout, retries, tls)
 
     def __enter__(self) -> Self:

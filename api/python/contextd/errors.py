@@ -15,7 +15,12 @@ class ContextdError(Exception):
         self.field: str | None = problem.get("field")
 
     def __str__(self) -> str:
-        return str(self.problem.get("detail"))
+        numbers = ", ".join(
+            f"{name}={value}"
+            for name, value in self.problem.items()
+            if isinstance(value, int) and name != "status"
+        )
+        return f"{self.problem.get('detail')}{f' ({numbers})' if numbers else ''}"
 
 
 class InvalidRequest(ContextdError):

@@ -34,6 +34,10 @@ from .types import Json, PromptOptions
 
 AnyThread = Thread | AsyncThread
 
+# Marks a run's last message. It goes where the agent's state does not: to a parent graph, or to a
+# caller who passes the whole conversation back.
+_STORED = "contextd_stored"
+
 
 class _State(AgentState[Any]):
     # The id of the last message stored. A checkpointer keeps those before it, and to send them
@@ -74,9 +78,10 @@ def _incoming(message: Json) -> Any:
 def _unstored(state: Mapping[str, Any]) -> Json:
     """The arguments that bring the thread up to date."""
     messages = state["messages"]
-    ids = [message.id for message in messages]
-    if (stored := state.get("contextd_stored")) in ids:
-        messages = messages[ids.index(stored) + 1 :]
+    for index, message in reversed(list(enumerate(messages))):
+        if message.id == state.get("contextd_stored") or message.response_metadata.get(_STORED):
+            messages = messages[index + 1 :]
+            break
     usage = getattr(messages[0], "usage_metadata", None) if messages else None
     return {
         "append": [{"id": message.id, "message": _outgoing(message)} for message in messages],
@@ -122,6 +127,7 @@ class ContextdMiddleware(AgentMiddleware[Any, Any]):
         new = _unstored(state)
         if new["append"]:
             self._thread(runtime).append(new["append"], usage=new["usage"])
+            state["messages"][-1].response_metadata[_STORED] = True
         return _stored(state)
 
     async def aafter_agent(self, state: Any, runtime: Runtime[Any]) -> Json:

@@ -49,19 +49,27 @@ class ContextdSession:
         self.session_id = self.thread.blocking.name
         self.options = options
         self.last_context: Context | None = None
+        # A streamed run builds its first model call before it adds its input, and others after.
+        # Whichever comes first stores the input.
+        self._unstored_input: list[TResponseInputItem] = []
+        self._input_is_stored = False
 
     def run_config(self, base: RunConfig | None = None) -> RunConfig:
         """Has the daemon build each model call. Without it the SDK sends the whole history."""
         base = base or RunConfig()
-        if base.call_model_input_filter:
-            raise ValueError("contextd needs the run's call_model_input_filter for itself")
+        if base.call_model_input_filter or base.session_input_callback:
+            raise ValueError("contextd sets call_model_input_filter and session_input_callback")
         return dataclasses.replace(
-            base, call_model_input_filter=self._assemble, session_settings=SessionSettings(limit=0)
+            base,
+            session_input_callback=self._begin_run,
+            call_model_input_filter=self._assemble,
+            session_settings=SessionSettings(limit=0),
         )
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
-        if items:
+        if items and not self._input_is_stored:
             await self.thread.append(items)
+        self._unstored_input, self._input_is_stored = [], False
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         if limit == 0:
@@ -84,11 +92,20 @@ class ContextdSession:
         except NotFound:
             return []
 
+    def _begin_run(
+        self, history: list[TResponseInputItem], new: list[TResponseInputItem]
+    ) -> list[TResponseInputItem]:
+        self._unstored_input, self._input_is_stored = new, False
+        return new
+
     async def _assemble(self, call: CallModelData[Any]) -> ModelInputData:
+        new, self._unstored_input = self._unstored_input, []
         self.last_context = await self.thread.context(
+            new,
             system=call.model_data.instructions,
             tools=await _tools(call),
             format="responses",
             **self.options,
         )
+        self._input_is_stored = bool(new)
         return ModelInputData(input=self.last_context["request"]["input"], instructions=None)

@@ -63,7 +63,8 @@ class Transport:
             try:
                 return self._send_once(method, path, body)
             except Unavailable as failure:
-                if failure.code == "no_answer" and not repeatable:
+                timed_out = isinstance(failure.__cause__, TimeoutError)
+                if timed_out or (failure.code == "no_answer" and not repeatable):
                     raise
             pause = min(_FIRST_PAUSE_SECONDS * 2**attempt, _LONGEST_PAUSE_SECONDS)
             time.sleep(pause * random.uniform(0.75, 1.25))

@@ -51,6 +51,7 @@ class PromptOptions(TypedDict, total=False):
     profile: str
     budget: int
     query: str
+    query_embedding: Sequence[float]
     documents: Sequence[Document]
     sections: Sequence[Section]
 
@@ -82,6 +83,7 @@ class RecallOptions(TypedDict, total=False):
     max_tokens: int
     profile: str
     metadata: Mapping[str, Any]
+    query_embedding: Sequence[float]
 
 
 class EraseOptions(TypedDict, total=False):
