@@ -62,6 +62,7 @@ static FALLIBLE forget(const struct scope *user, const struct fields *arguments,
     TRY(field_name(arguments, "thread", &scope.thread));
     erasure.kind = scope.thread.ptr ? ERASE_MESSAGE : ERASE_FACT;
     TRY(memory_erase(&scope, &erasure, &receipt));
+    metrics_add(METRIC_ERASURES, erasure.kind, 1);
     receipt_write(&receipt, out);
     return OK;
 }

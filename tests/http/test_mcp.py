@@ -14,7 +14,7 @@ def rpc(method, **params):
 
 @pytest.fixture
 def call(shared_daemon, tenant):
-    def call_tool(user, name, **arguments):
+    def call_tool(user, name, /, **arguments):
         message = rpc("tools/call", name=name, arguments=arguments)
         result = shared_daemon.post(f"{path_of(tenant, user)}/mcp", message).ok()["result"]
         return json.loads(result["content"][0]["text"]) | {"failed": result["isError"]}
@@ -64,10 +64,28 @@ def test_the_url_alone_chooses_the_user(call):
 
 def test_a_recalled_message_can_be_forgotten(shared_daemon, tenant, call):
     thread = path_of(tenant, "ann", "main")
-    shared_daemon.post(f"{thread}/messages", {"append": [{"role": "user", "content": "I keep bees"}]}).ok()
+    shared_daemon.post(
+        f"{thread}/messages", {"append": [{"role": "user", "content": "I keep bees"}]}
+    ).ok()
     [found] = call("ann", "recall", query="bees")["results"]
     assert not call("ann", "forget", id=found["id"], thread=found["thread"])["failed"]
     assert shared_daemon.items(f"{thread}/messages") == []
+
+
+def test_forgetting_is_counted_as_an_erasure(daemon):
+    fact = daemon.post(f"{path_of('t', 'u')}/facts", {"text": "Ann keeps bees."}).ok()
+    forget = rpc("tools/call", name="forget", arguments={"id": fact["id"]})
+    daemon.post(f"{path_of('t', 'u')}/mcp", forget).ok()
+    assert b'erasures_total{kind="fact"} 1\n' in daemon.get("/metrics").body
+
+
+def test_a_long_message_does_not_flood_the_model(shared_daemon, tenant, call):
+    text = "The hive stands by the gate. " + "It rained all day and nothing happened. " * 5000
+    message = {"role": "user", "content": text}
+    shared_daemon.post(f"{path_of(tenant, 'ann', 'main')}/messages", {"append": [message]}).ok()
+    [found] = call("ann", "recall", query="hive")["results"]
+    assert "The hive stands by the gate." in found["text"]
+    assert len(found["text"]) < 5000
 
 
 @pytest.mark.parametrize(
