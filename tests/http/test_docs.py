@@ -6,6 +6,7 @@ tests/support/docs.py has the marks that a block may carry.
 
 import json
 import os
+import re
 import shlex
 import subprocess
 
@@ -114,8 +115,25 @@ def test_json_parses(page):
 @pytest.mark.parametrize("page", [ROOT / "docs/agent-loop.md"], ids=os.path.basename)
 def test_a_working_loop_gains_memory_in_ten_lines(page, served):
     daemon, api = served
-    diff = next(block for block in run_python(page, daemon, "-") if block.language == "diff")
-    assert api.requests[-1]["messages"][-1]["role"] == "tool"
-    assert daemon.items("/v1/tenants/acme/users") == []
+
+    def run_loop(side):
+        return next(block for block in run_python(page, daemon, side) if block.language == "diff")
+
+    def questions_sent_after_a_restart(side):
+        run_loop(side)
+        run_loop(side)
+        messages = api.requests[-1]["messages"]
+        assert messages[-1]["role"] == "tool"
+        return sum(message["content"] == "Where is order 7731?" for message in messages)
+
+    assert questions_sent_after_a_restart("-") == 1
+    assert questions_sent_after_a_restart("+") == 2
+    signs = [line[:1] for line in run_loop("+").text.splitlines()]
     import_line = 1
-    assert sum(line.startswith("+") for line in diff.text.splitlines()) + import_line <= 10
+    assert max(signs.count("+") + import_line, signs.count("-")) <= 10
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\(([^):#\s]+)(?:#[^)]*)?\)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
