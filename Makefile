@@ -4,6 +4,7 @@
 # make test       also: lint, stress, bench, coverage (tests/tests.mk)
 #
 # BUILD=build/asan, build/tsan or build/coverage makes that variant, for any target.
+# WERROR= lets a newer compiler's warnings pass.
 
 BUILD ?= build
 MODELS ?= build/models
@@ -12,7 +13,8 @@ JOBS ?= $(shell nproc)
 
 LIBRARIES = libmicrohttpd jansson lmdb libsodium libpcre2-8 inih libsystemd libcurl libpq
 CFLAGS ?= -O2 -g
-STRICT = -std=gnu11 -pthread -Wall -Wextra -Werror -Wshadow -Wvla -Wformat=2
+WERROR ?= -Werror
+STRICT = -std=gnu11 -pthread -Wall -Wextra $(WERROR) -Wshadow -Wvla -Wformat=2
 INCLUDES := -I. -D_GNU_SOURCE -DBUILD_DIR='"$(BUILD)"' \
 	$(shell pkg-config --cflags $(LIBRARIES) 2>/dev/null)
 LINKED := -Wl,--as-needed $(shell pkg-config --libs $(LIBRARIES) 2>/dev/null) \

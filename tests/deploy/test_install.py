@@ -5,10 +5,11 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 
-from tests.support.daemon import MODELS, ROOT
+from tests.support.daemon import MODELS, ROOT, Daemon
 
 # The outer make's BUILD, MODELS and job server are not the clone's.
 PLAIN = {k: v for k, v in os.environ.items() if k in ("PATH", "HOME") or k.startswith("CCACHE")}
@@ -33,6 +34,8 @@ def built(tmp_path_factory):
     run("make", "deb", cwd=clone, env=PLAIN)
     package = next(clone.glob("build/contextd_*.deb")).rename(folder / "contextd.deb")
     run("dpkg-deb", "--raw-extract", package, folder / "package")
+    run(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
+    run(sys.executable, "-m", "pip", "--python", folder / "venv", "install", clone / "api/python")
     shutil.rmtree(clone)
     return folder
 
@@ -52,6 +55,29 @@ def test_it_does_its_main_job_with_the_checkout_gone(built, tmp_path, prefix):
         finally:
             daemon.send_signal(signal.SIGINT)
     assert daemon.returncode == 0
+
+
+def test_the_python_client_installs_alone_and_is_typed(built, tmp_path):
+    python = built / "venv/bin/python"
+    script = tmp_path / "agent.py"
+    script.write_text(
+        "import contextd\n"
+        "context = contextd.Client().thread('t', 'u', 'h').context('Hi', budget=500)\n"
+        "print(context['budget'] + 1)\n"
+    )
+    with Daemon(tmp_path) as daemon:
+        settings = {"CONTEXTD_URL": daemon.url, "CONTEXTD_TOKEN": daemon.token}
+        assert run(python, script, env=settings) == "501\n"
+    run(
+        sys.executable,
+        "-m",
+        "mypy",
+        "--strict",
+        "--python-executable",
+        python,
+        script,
+        cwd=tmp_path,
+    )
 
 
 def test_uninstall_leaves_no_file(built):
