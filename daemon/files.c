@@ -1,5 +1,6 @@
 #include "daemon/files.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
@@ -115,6 +116,9 @@ static FALLIBLE find_config(struct arena *arena, const char **out)
     else
         TRY(xdg_place("XDG_CONFIG_HOME", STR(".config"), STR("contextd/contextd.conf"), arena,
                       out));
+    /* A unit's config that cannot be reached must stop the start, and not pass for none. */
+    if (unit && access(*out, F_OK) != 0 && errno != ENOENT)
+        return complain_errno("cannot read %s", *out);
     if (!*out || access(*out, F_OK) != 0)
         *out = "/etc/contextd/contextd.conf";
     if (access(*out, F_OK) != 0)

@@ -69,6 +69,22 @@ static FALLIBLE start(struct daemon *daemon)
     return listener_serve(&daemon->api, config, service, false);
 }
 
+static void add_shell_word(struct buffer *out, const char *before, const char *word)
+{
+    buffer_printf(out, "%s'", before);
+    for (; *word; word++)
+        buffer_add(out, *word == '\'' ? STR("'\\''") : (str){ word, 1 });
+    buffer_add_char(out, '\'');
+}
+
+static void add_token_lookup(struct buffer *out, const char *before, const struct config *config)
+{
+    buffer_add(out, str_from(before));
+    add_shell_word(out, "$(cat ", config->store.secrets_dir);
+    buffer_add(out, STR("/" ADMIN_TOKEN_FILE ")"));
+}
+
+/* Without --noproxy, curl would hand the token to the proxy that the environment names. */
 static void print_example(const struct daemon *daemon)
 {
     const struct address *address = &daemon->api.address;
@@ -76,16 +92,22 @@ static void print_example(const struct daemon *daemon)
     SCRATCH(scratch);
     struct buffer text = { .arena = &scratch };
 
-    buffer_printf(&text, "\ncontextd is ready. Try this in another terminal:\n\n  curl");
+    buffer_printf(&text, "\ncontextd is ready. Try this in another terminal:\n\n"
+                         "  curl --noproxy '*'");
     if (address->any.sa_family == AF_UNIX)
-        buffer_printf(&text, " --unix-socket '%s'", address->local.sun_path);
+        add_shell_word(&text, " --unix-socket ", address->local.sun_path);
     if (config->tls_certificate_file)
-        buffer_printf(&text, " --cacert '%s'", config->tls_certificate_file);
-    buffer_printf(&text, " -H \"Authorization: Bearer $(cat '%s/" ADMIN_TOKEN_FILE "')\" ",
-                  config->store.secrets_dir);
+        add_shell_word(&text, " --cacert ", config->tls_certificate_file);
+    add_token_lookup(&text, " -H \"Authorization: Bearer ", config);
+    buffer_printf(&text, "\" '");
     client_write_origin(&text, address, config->tls_certificate_file);
-    buffer_printf(&text, "/v1/tenants/demo/users/ada/threads/first/context -d '{\"append\": "
+    buffer_printf(&text, "/v1/tenants/demo/users/ada/threads/first/context' -d '{\"append\": "
                          "[{\"role\": \"user\", \"content\": \"Hello, I am Ada.\"}]}'\n\n");
+    add_token_lookup(&text,
+                     "For the Python client and the manual's examples:\n\n"
+                     "  export CONTEXTD_TOKEN=",
+                     config);
+    buffer_add(&text, STR("\n\n"));
     if (!text.failed)
         (void)fwrite(text.ptr, 1, text.len, stdout);
     (void)fflush(stdout);

@@ -52,14 +52,14 @@ static FALLIBLE checked(int result)
 }
 
 /* A new folder is durable only once its parent is synced. */
-static FALLIBLE make_folder(const char *path)
+static FALLIBLE make_folder(const char *path, mode_t mode)
 {
     AUTO_FD(folder);
     AUTO_FD(parent);
 
     if (access(path, F_OK) == 0)
         return OK;
-    if (mkdir(path, 0700) < 0 && errno != EEXIST)
+    if (mkdir(path, mode) < 0 && errno != EEXIST)
         return file_failure(errno);
     TRY(file_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, &folder));
     if (file_open(folder, "..", O_RDONLY, &parent).kind)
@@ -79,7 +79,8 @@ err file_open_folder(const char *path, bool create, int *out)
             continue;
         memcpy(prefix, path, end);
         prefix[end] = '\0';
-        TRY(make_folder(prefix));
+        /* Only the last is private: /etc/contextd holds the secrets, and a config for all. */
+        TRY(make_folder(prefix, end + strspn(path + end, "/") == len ? 0700 : 0755));
     }
     return file_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY, out);
 }

@@ -67,6 +67,19 @@ def test_folders_follow_systemd_and_then_xdg(tmp_path):
     )
 
 
+def test_init_leaves_the_config_folder_open_to_the_service(tmp_path):
+    secrets = tmp_path / "etc/secrets"
+    contextd("init", "--secrets", f"{secrets}/", umask=0o022).check_returncode()
+    assert [path.stat().st_mode & 0o777 for path in (secrets.parent, secrets)] == [0o755, 0o700]
+
+
+def test_a_units_config_that_is_out_of_reach_is_not_taken_for_none(tmp_path):
+    (tmp_path / "etc").symlink_to("etc")
+    result = contextd("check", env={"HOME": tmp_path, "CONFIGURATION_DIRECTORY": tmp_path / "etc"})
+    assert result.returncode == 1
+    assert "etc/contextd.conf" in result.stderr
+
+
 @pytest.mark.parametrize("name", ["master.key", "admin.token"])
 def test_serve_makes_no_secret_and_names_the_command_that_does(tmp_path, name):
     daemon = Daemon(tmp_path)
@@ -80,6 +93,21 @@ def test_serve_makes_no_secret_and_names_the_command_that_does(tmp_path, name):
 
 def test_serve_without_models_names_the_command_that_fetches_them(tmp_path):
     assert "make models" in Daemon(tmp_path, models=tmp_path).run("serve").stderr
+
+
+@pytest.mark.parametrize("unix", [False, True])
+def test_the_example_works_when_pasted(tmp_path, unix):
+    daemon = Daemon(tmp_path / "it's $my", unix=unix)
+    with subprocess.Popen(
+        [BINARY, "serve", "--example", *daemon.options], stdout=subprocess.PIPE, text=True
+    ) as served:
+        try:
+            example = next(line for line in served.stdout if "curl" in line)
+            shell = {"PATH": os.environ["PATH"], "http_proxy": "unusable://"}
+            answer = subprocess.check_output(["sh", "-c", example], env=shell)
+        finally:
+            served.terminate()
+    assert b'"content":"Hello, I am Ada."' in answer
 
 
 def test_a_taken_port_stops_the_start_before_a_store_is_made(tmp_path):
