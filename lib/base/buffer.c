@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-char *buffer_room(struct buffer *buffer, size_t more)
+char *buffer_grow(struct buffer *buffer, size_t more)
 {
     size_t needed = MAX(buffer->len + more + 1, 64);
 

@@ -14,13 +14,19 @@ struct buffer {
     bool failed;
 };
 
+char *buffer_grow(struct buffer *buffer, size_t more);
+
 /* Room for `more` bytes past `len`, which the caller advances; or NULL. */
-char *buffer_room(struct buffer *buffer, size_t more);
+static inline char *buffer_room(struct buffer *buffer, size_t more)
+{
+    return !buffer->failed && buffer->capacity - buffer->len > more ? buffer->ptr + buffer->len
+                                                                    : buffer_grow(buffer, more);
+}
 
 static inline void buffer_add(struct buffer *buffer, str bytes)
 {
     if (bytes.len &&
-        (buffer->capacity - buffer->len > bytes.len || buffer_room(buffer, bytes.len))) {
+        (buffer->capacity - buffer->len > bytes.len || buffer_grow(buffer, bytes.len))) {
         memcpy(buffer->ptr + buffer->len, bytes.ptr, bytes.len);
         buffer->len += bytes.len;
     }

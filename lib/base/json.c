@@ -1,6 +1,7 @@
 #include "lib/base/json.h"
 
 #include <math.h>
+#include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -8,7 +9,7 @@
 #include "lib/base/heap.h"
 
 static _Thread_local struct arena *bound;
-static _Thread_local bool starved;
+static _Thread_local jmp_buf *parsing;
 
 /* jansson frees without saying where a block came from, so each block says it. */
 struct block {
@@ -21,10 +22,12 @@ static void *allocate(size_t size)
     size += sizeof(struct block);
 
     struct block *block = bound ? arena_alloc(bound, 1, size) : malloc(size);
-    if (!block) {
-        starved = true;
+    /* jansson's lexer drops a byte that it has no room for, and then overruns its buffer. All that
+     * it holds is in the arena, so it can be left where it stands. */
+    if (!block && parsing)
+        longjmp(*parsing, 1);
+    if (!block)
         return NULL;
-    }
     block->on_heap = !bound;
     return block->bytes;
 }
@@ -87,17 +90,28 @@ static FALLIBLE explain(const json_error_t *error)
     }
 }
 
-err json_parse(str text, struct arena *arena, json_t **out)
+static FALLIBLE load(str text, json_t **out)
 {
     json_error_t error;
-    JSON_IN(arena);
+    jmp_buf starved;
 
-    starved = false;
+    *out = NULL;
+    if (setjmp(starved)) {
+        parsing = NULL;
+        return NO_MEMORY;
+    }
+    parsing = &starved;
     *out = json_loadb(text.len ? text.ptr : "", text.len,
                       JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
-    /* jansson's lexer drops a byte that it has no room for, and may still succeed. */
-    NEED(!starved);
+    parsing = NULL;
     return *out ? OK : explain(&error);
+}
+
+err json_parse(str text, struct arena *arena, json_t **out)
+{
+    JSON_IN(arena);
+
+    return load(text, out);
 }
 
 str json_str(const json_t *value)
