@@ -77,7 +77,7 @@ static FALLIBLE reserve_body(struct connection *connection, uint64_t more)
     }
     if (atomic_fetch_add(body->pool, more) + more > body->pool_bytes) {
         atomic_fetch_sub(body->pool, more);
-        return FAIL(E_BUSY, "too many large requests are under way: try again");
+        return CROWDED;
     }
     body->reserved_bytes += more;
     connection->arena.limit_bytes += ARENA_BYTES_PER_BODY_BYTE * more;
@@ -159,6 +159,7 @@ static enum MHD_Result begin_request(struct connection *connection, struct MHD_C
     exchange->method = method;
     exchange->started = instant_monotonic();
     allow_transfer(connection, exchange->started, 0);
+    allowance_open(&exchange->allowance, &connection->server->working);
 
     MHD_get_connection_values(http, MHD_HEADER_KIND, read_framing, &framing);
     exchange->failure = admit(connection, url, &framing);
@@ -262,6 +263,7 @@ void connection_end_request(void *server, struct MHD_Connection *http, void **st
     if (exchange->request.settings)
         settings_release(exchange->request.settings);
     arena_reset(&connection->arena);
+    allowance_close(&exchange->allowance);
     fault_clear();
     if (connection->body.reserved_bytes)
         atomic_fetch_sub(connection->body.pool, connection->body.reserved_bytes);

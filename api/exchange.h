@@ -7,8 +7,10 @@
 
 #include "api/routes.h"
 #include "api/service.h"
+#include "lib/base/allowance.h"
 
 #define JSON_TYPE "application/json"
+#define CROWDED FAIL(E_BUSY, "too many large requests are under way: try again")
 #define DRAINING FAIL(E_BUSY, "the daemon is shutting down")
 
 struct reply {
@@ -33,6 +35,7 @@ struct exchange {
     struct MHD_Connection *connection;
     const char *method;
     duration started;
+    struct allowance allowance;
 
     const struct listed_route *route; /* NULL where none matched */
     struct path path;                 /* decoded */

@@ -101,6 +101,7 @@ err server_start(struct service *service, const struct server_options *options, 
     getsockopt(options->socket, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){ sizeof domain });
     server->service = service;
     server->options = *options;
+    server->working.limit_bytes = options->limits.working_bytes;
     server->tcp = domain != AF_UNIX;
     pthread_mutex_init(&server->lock, NULL);
     server->http = start_http(server);

@@ -33,6 +33,7 @@ static const struct setting server_rows[] = {
     ROW("max_body", read_size, limits.body_bytes, "32MiB"),
     ROW("max_import", read_size, limits.import_bytes, "256MiB"),
     ROW("max_pending", read_size, limits.pending_bytes, "128MiB"),
+    ROW("max_working", read_size, limits.working_bytes, "512MiB"),
     ROW("max_connections", read_positive, limits.connections, "512"),
     ROW("idle_timeout", read_period, limits.idle, "10min"),
     ROW("transfer_timeout", read_period, limits.transfer, "30s"),

@@ -3,6 +3,8 @@
 #include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 
+#include "lib/base/allowance.h"
+
 enum { ALIGNMENT = 16, FIRST_CHUNK_BYTES = 4000, KEPT_CHUNK_BYTES = 512 * 1024 };
 
 /* Bytes past `used` are always zero, so an allocation needs no clearing. */
@@ -27,7 +29,7 @@ static struct arena_chunk *add_chunk(struct arena *arena, size_t needed)
         return NULL;
     }
 
-    struct arena_chunk *chunk = calloc(1, sizeof *chunk + size);
+    struct arena_chunk *chunk = allowance_take(size) ? calloc(1, sizeof *chunk + size) : NULL;
     if (!chunk)
         return NULL;
     chunk->size = size;
@@ -138,6 +140,7 @@ void arena_release(struct arena *arena)
         struct arena_chunk *chunk = arena->chunks;
 
         arena->chunks = chunk->next;
+        allowance_give_back(chunk->size);
         wipe(chunk);
         free(chunk);
     }
