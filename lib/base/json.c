@@ -111,6 +111,11 @@ err json_parse(str text, struct arena *arena, json_t **out)
 {
     JSON_IN(arena);
 
+    /* jansson passes over one that follows a number or a word, and spans are spliced as sent. */
+    if (text.len && memchr(text.ptr, '\0', text.len)) {
+        *out = NULL;
+        return FAIL(E_INVALID, "the JSON holds a NUL byte: in a string, write it as \\u0000");
+    }
     return load(text, out);
 }
 
