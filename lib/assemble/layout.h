@@ -51,8 +51,8 @@ struct unit {
     uint64_t first, last; /* positions */
     uint32_t slot_from, slot_count;
     uint32_t tokens, kept_tail_tokens;
-    bool altered;   /* it is not what the caller would send, given the same messages */
-    bool reordered; /* its calls were moved behind its text */
+    bool altered;    /* it is not what the caller would send, given the same messages */
+    bool rearranged; /* an item of its reply was moved or left out */
 };
 
 enum { OMISSIONS_LISTED = 48 };

@@ -8,7 +8,7 @@ struct writing {
     struct splicer splicer;
     struct forecast forecast;
     struct prompt_output *out;
-    uint64_t text_tokens, fixed_tokens, tail_hash;
+    uint64_t text_tokens, fixed_tokens, spare_tokens, tail_hash;
     uint32_t question_tokens;
 };
 
@@ -66,6 +66,7 @@ static uint32_t count(struct writing *w, enum prompt_part part, struct size size
 
     w->text_tokens += size.text;
     w->fixed_tokens += size.fixed;
+    w->spare_tokens += size.spare;
     w->forecast.tokens += tokens;
     w->out->part_tokens[part] += tokens;
     return tokens;
@@ -229,6 +230,11 @@ err prompt_write(struct prompt *prompt, struct counted summary, struct counted t
     out->cache = forecast_finish(&w.forecast, prompt, w.tail_hash);
     calibration->text_tokens = w.text_tokens;
     calibration->fixed_tokens = w.fixed_tokens;
+    calibration->sure_text_tokens = w.text_tokens - w.spare_tokens;
+
+    /* The allowance for having tools is the largest of any model, and the least is a third of it.
+     */
+    calibration->sure_fixed_tokens = prompt->head->opening.tools.fixed / 3;
     calibration->reported = false;
     return OK;
 }

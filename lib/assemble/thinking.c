@@ -177,7 +177,7 @@ static FALLIBLE check_links(struct prompt *prompt, struct sequence sequence)
         if (unit->kind != UNIT_STEP && unit->kind != UNIT_REMARK)
             continue;
         TRY(note_item_ids(&seen, slots, unit->slot_count, &repeated));
-        linked = link_unit(all, unit, linked && !repeated && !unit->reordered);
+        linked = link_unit(all, unit, linked && !repeated && !unit->rearranged);
     }
     return OK;
 }

@@ -295,7 +295,7 @@ static FALLIBLE move_calls_last(struct prompt *prompt, struct unit *unit)
     for (size_t i = 0; i < unit->slot_count; i++) {
         bool call = slots[i].piece->kind == PIECE_CALL;
 
-        unit->reordered |= call_count && !call;
+        unit->rearranged |= call_count && !call;
         *(call ? &calls[call_count++] : &slots[others++]) = slots[i];
     }
     memcpy(slots + others, calls, call_count * sizeof *calls);
@@ -315,6 +315,7 @@ static FALLIBLE read_step(struct walk *walk)
         const struct fragments *fragments;
 
         TRY(visit(prompt, index, &unit, &fragments));
+        unit.rearranged |= !fragments->rendering.count;
         for (size_t i = 0; i < fragments->rendering.count; i++)
             TRY(add_piece(prompt, &unit, &fragments->rendering.pieces[i], messages[index], 0));
     }

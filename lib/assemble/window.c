@@ -69,19 +69,24 @@ static uint64_t percent_to_cover(uint64_t tokens, uint64_t fixed_tokens, uint64_
     return (scaled * MARGIN_PERCENT + text_tokens - 1) / text_tokens;
 }
 
-/* The fixed costs are the largest that any model has, so a small request says little of its text:
- * the estimate falls only as far as it would if they were a third of that. */
+/* A report is one number, and our count holds allowances that the provider may or may not bill. So
+ * the true scale lies between `least` and `most`. Taking the lower would undercount the next
+ * request that has fewer calls, images or thoughts, so the estimate falls no further than `most`,
+ * and rises towards it. */
 static uint64_t sample_of(const struct window *window, uint32_t input_tokens)
 {
     const struct calibration *c = &window->calibration;
     uint64_t least = percent_to_cover(input_tokens, c->fixed_tokens, c->text_tokens);
-    uint64_t most = percent_to_cover(input_tokens, c->fixed_tokens / 3, c->text_tokens);
+    uint64_t most =
+        percent_to_cover(input_tokens, c->sure_fixed_tokens, MAX(c->sure_text_tokens, 1));
     uint64_t current = window_estimate_percent(window);
+    bool undercounted = input_tokens > c->text_tokens * current / 100 + c->fixed_tokens;
+    uint64_t sample = MAX(least, MIN(most, undercounted ? least + least / 4 : current));
 
     if (c->base_percent <= 100 &&
         input_tokens <= c->text_tokens * c->base_percent / 100 + c->fixed_tokens)
         return c->base_percent;
-    return MAX(MIN(MAX(least, MIN(current, most)), MOST_BELIEVED_TIMES * c->base_percent), 100);
+    return MAX(MIN(sample, MOST_BELIEVED_TIMES * c->base_percent), 100);
 }
 
 void window_observe(struct window *window, uint32_t input_tokens)
@@ -89,7 +94,7 @@ void window_observe(struct window *window, uint32_t input_tokens)
     struct calibration *c = &window->calibration;
     uint64_t counted = c->text_tokens * c->base_percent / 100 + c->fixed_tokens;
 
-    if (!c->text_tokens || input_tokens < c->text_tokens * LEAST_BELIEVED_PERCENT / 100 ||
+    if (!c->text_tokens || input_tokens < c->sure_text_tokens * LEAST_BELIEVED_PERCENT / 100 ||
         input_tokens > MOST_BELIEVED_TIMES * counted)
         return;
 

@@ -11,6 +11,7 @@
 /* Text is in the tokenizer's tokens, which an estimate scales. The rest is in the provider's. */
 struct size {
     uint32_t text, fixed;
+    uint32_t spare; /* the part of `text` that is an allowance, and that may not be billed */
 };
 
 static inline uint32_t size_tokens(struct size size, uint32_t percent)

@@ -71,9 +71,15 @@ void render_count(struct renderer *r, str text)
     r->piece.size.text += tokens;
 }
 
+void render_allow(struct renderer *r, uint32_t tokens)
+{
+    r->piece.size.text += tokens;
+    r->piece.size.spare += tokens;
+}
+
 void render_count_message(struct renderer *r)
 {
-    r->piece.size.text += piece_block_size(r->dialect, 0).text;
+    render_allow(r, piece_block_size(r->dialect, 0).text);
 }
 
 void render_count_media(struct renderer *r, const struct part *part)
@@ -94,10 +100,12 @@ static uint32_t sealed_tokens(struct renderer *r, size_t bytes)
     return bytes_per_token ? (uint32_t)(bytes / bytes_per_token) : 0;
 }
 
-/* The text may be a summary, or empty, where the seal holds all that the model will read. */
+/* The text may be a summary, or empty, where the seal holds all that the model will read. Some
+ * models read none of it once its turn has closed. */
 void render_count_thinking(struct renderer *r, const struct part *part)
 {
     render_count(r, part->text);
+    r->piece.size.spare = r->piece.size.text;
     r->piece.size.fixed += left_over(sealed_tokens(r, part->sealed.len), r->piece.size.text);
 }
 
@@ -122,7 +130,7 @@ static void count_value(struct renderer *r, str key, const json_t *value)
     size_t i;
 
     render_count(r, key);
-    r->piece.size.text += 3;
+    render_allow(r, 3);
     if (is_payload(text)) {
         uint32_t tokens = sealed_tokens(r, text.len);
         bool sealed = str_starts_with(key, STR("encrypted"));
@@ -270,7 +278,7 @@ void render_begin(struct renderer *r, enum piece_kind kind, bool from_assistant,
     if (render_is_legal(part->call_id, ID_LIMIT))
         r->piece.call_id = part->call_id;
     render_count(r, r->piece.call_id);
-    r->piece.size.text =
+    r->piece.size.text = r->piece.size.spare =
         2 * MAX(r->piece.size.text, NEW_ID_TOKENS) + r->dialect->numbers.call_tokens;
 }
 
@@ -322,9 +330,10 @@ err piece_render(const struct dialect *dialect, const struct message *message, s
 
 struct size piece_block_size(const struct dialect *dialect, uint32_t text_tokens)
 {
-    uint32_t role_tokens = dialect->format == FORMAT_TEXT ? 0 : ROLE_TOKENS;
+    uint32_t overhead =
+        dialect->numbers.message_tokens + (dialect->format == FORMAT_TEXT ? 0 : ROLE_TOKENS);
 
-    return (struct size){ .text = text_tokens + dialect->numbers.message_tokens + role_tokens };
+    return (struct size){ .text = text_tokens + overhead, .spare = overhead };
 }
 
 err piece_of_block(const struct dialect *dialect, struct counted text, struct arena *arena,

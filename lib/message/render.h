@@ -93,6 +93,7 @@ void render_whole(struct renderer *r, const json_t *source);
 void render_close_marked(struct renderer *r);
 
 void render_count(struct renderer *r, str text);
+void render_allow(struct renderer *r, uint32_t tokens); /* for what may be billed, or may not */
 void render_count_message(struct renderer *r);
 void render_count_media(struct renderer *r, const struct part *part);
 void render_count_thinking(struct renderer *r, const struct part *part);

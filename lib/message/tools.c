@@ -32,6 +32,7 @@ static FALLIBLE read_tool(const json_t *source, enum format format, struct tool 
     if (type.len && !typed) {
         out->built_in = true;
         out->origin = built_in_origin(type);
+        out->name = member_str(source, "name");
         return OK;
     }
     out->schema = member(source, "input_schema");
@@ -168,7 +169,7 @@ static void count_tool(struct renderer *r, const struct tool *tool, str written)
 {
     bool by_rule = r->dialect->format != FORMAT_ANTHROPIC && !tool->built_in && !tool->custom;
 
-    r->piece.size.text += r->dialect->numbers.function_tokens;
+    render_allow(r, r->dialect->numbers.function_tokens);
     if (!by_rule) {
         render_count(r, written);
         return;
@@ -180,7 +181,15 @@ static void count_tool(struct renderer *r, const struct tool *tool, str written)
         count_json(r, member(tool->body, "output_schema"));
 }
 
-static FALLIBLE add_tool(struct renderer *r, json_t *source, struct tool_list *out)
+static FALLIBLE claim_name(json_t *names, str name)
+{
+    if (json_object_getn(names, name.ptr, name.len))
+        return fault_in(FAIL(E_INVALID, "another tool has this name"), "name");
+    NEED(!json_object_setn_new_nocheck(names, name.ptr, name.len, json_true()));
+    return OK;
+}
+
+static FALLIBLE add_tool(struct renderer *r, json_t *source, json_t *names, struct tool_list *out)
 {
     enum format format = r->dialect->format;
     struct tool tool;
@@ -190,6 +199,8 @@ static FALLIBLE add_tool(struct renderer *r, json_t *source, struct tool_list *o
         out->dropped++;
         return OK;
     }
+    if (tool.name.len)
+        TRY(claim_name(names, tool.name));
     if (r->out.len)
         render_raw(r, format == FORMAT_TEXT ? "\n" : ",");
 
@@ -223,7 +234,7 @@ err tools_render(const struct dialect *dialect, str json, struct arena *arena,
                  struct tool_list *out)
 {
     struct renderer r = { .dialect = dialect, .arena = arena, .out = { .arena = arena } };
-    json_t *tools, *tool;
+    json_t *tools, *tool, *names;
     size_t i;
     JSON_IN(arena);
 
@@ -233,12 +244,13 @@ err tools_render(const struct dialect *dialect, str json, struct arena *arena,
     TRY(fault_in(json_parse(json, arena, &tools), "tools"));
     if (!json_is_array(tools) && !json_is_null(tools))
         return fault_in(FAIL(E_INVALID, "tools must be a list"), "tools");
+    NEED(names = json_object());
     json_array_foreach(tools, i, tool)
-        TRY(fault_in(add_tool(&r, tool, out), "tools[%zu]", i));
+        TRY(fault_in(add_tool(&r, tool, names, out), "tools[%zu]", i));
     TRY(buffer_finish(&r.out, &out->items));
     if (out->items.len && dialect->format == FORMAT_TEXT)
         TRY(wrap_as_text(&r, &out->items));
-    out->size =
-        (struct size){ r.piece.size.text, out->items.len ? dialect->numbers.tools_tokens : 0 };
+    out->size = r.piece.size;
+    out->size.fixed = out->items.len ? dialect->numbers.tools_tokens : 0;
     return OK;
 }

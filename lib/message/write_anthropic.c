@@ -80,7 +80,7 @@ static void write_input(struct renderer *r, str arguments)
         json_write_str(&r->out, arguments);
         render_raw(r, "}");
         /* Each escape may be a token of its own. */
-        r->piece.size.text += r->out.failed ? 0 : (uint32_t)(r->out.len - start - arguments.len);
+        render_allow(r, r->out.failed ? 0 : (uint32_t)(r->out.len - start - arguments.len));
     }
     if (parsing.kind && parsing.kind != E_MEMORY)
         fault_clear();

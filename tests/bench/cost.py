@@ -126,13 +126,13 @@ def draw(file: str, thread: list[Json], ours: Run) -> None:
 
 def main() -> None:
     threads = _airline.threads(_airline.CHAIN)
-    window = [with_window(thread, BUDGET) for thread in threads]
-    in_system = [with_window(thread, BUDGET, TAIL_TOKENS) for thread in threads]
     with fresh_daemon(CONFIG) as daemon:
         full, default, anthropic = (
             [with_contextd(daemon, thread, full_tail, format) for thread in threads]
             for full_tail, format in ((True, "openai"), (False, "openai"), (False, "anthropic"))
         )
+    window = [with_window(thread, BUDGET) for thread in threads]
+    in_system = [with_window(thread, BUDGET, TAIL_TOKENS) for thread in threads]
     table(
         "The input bill at a 16,000 budget (must be ≤ 0.55, aim 0.45, with the budget ≥ 65% full)",
         ["Prompt", "Memory", "Budget used", "Cached", "Billed a call", "Over the window", ""],

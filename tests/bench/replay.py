@@ -12,6 +12,7 @@ from tests.support.daemon import Daemon, path_of
 from tests.support.providers import FORMATS, Call, Provider, Reply, StandIn
 
 BUDGETS = (5000, 8000, 16000)
+TEXT_EVERY = 10  # calls; counting a whole text prompt with tiktoken is slow
 _users = (f"u{number}" for number in itertools.count())
 
 
@@ -21,10 +22,12 @@ def replay(daemon: Daemon, chained: int, budget: int) -> list[object]:
         path = path_of("bench", next(_users), "t")
         agent = Agent(daemon, path, budget=budget, tools=_airline.tools())
         for call in _airline.model_calls(thread):
-            made = agent.context(*call.new)
-            bill = agent.provider.bill("openai", made["request"])
-            text = agent.context(format="text", dry_run=True)
-            assert text["token_count"] == text["provider_count"]
+            made = agent.ask(*call.new)
+            bill = agent.provider.bills[-1]
+            agent.unsent, agent.usage = [], None
+            if made["trace"]["compacted"] or calls % TEXT_EVERY == 0:
+                text = agent.context(format="text", dry_run=True)
+                assert text["token_count"] == text["provider_count"]
             agent.unsent = [call.reply]
             calls += 1
             sent += bill.input

@@ -1,14 +1,16 @@
 """Signed thinking, the cache forecast, and calibration: all that rests on the request before."""
 
 import json
+import os
 
 import pytest
 
-from tests.support.agent import Agent, answer, call_ids, items_of, question, results, tool
+from tests.support.agent import Agent, answer, call_ids, items_of, png, question, results, tool
 from tests.support.conversation import SCHEMA
 from tests.support.daemon import path_of
 from tests.support.providers import FORMATS, REDACTED, Call, Provider, Reply, Rules
 
+STRESS = bool(os.environ.get("STRESS"))
 POLICY = "Follow the airline's policy on bags, seats and refunds. " * 120
 
 
@@ -102,8 +104,8 @@ def test_the_forecast_agrees_with_the_providers_cache(agent, format):
         made.append(agent.ask(*outcomes(agent), reply=Reply(prose(120))))
     assert {cause(each) for each in made} == {"first_call", "compaction", None}
     for each, bill in zip(made, agent.provider.bills, strict=True):
-        foretold = each["trace"]["cache"]["stable_tokens"] / each["token_count"]
-        assert abs(foretold - bill.read / bill.input) < 0.15
+        excess = each["trace"]["cache"]["stable_tokens"] - bill.read
+        assert -0.05 * bill.input < excess <= each["token_count"] - bill.input
 
 
 def test_a_miss_names_its_cause(agent, tenant):
@@ -123,12 +125,12 @@ def test_a_miss_names_its_cause(agent, tenant):
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_a_coding_turn_of_200_steps_keeps_most_of_its_cache(agent, format):
+def test_a_long_coding_turn_keeps_most_of_its_cache(agent, format):
     agent.fields |= {"format": format, "budget": 100_000, "system": POLICY}
     source = "".join(f"    total_{n} = compute(rows[{n}], limit)\n" for n in range(1250))[:50_000]
     step = Reply(None, [Call("read", '{"path":"a.py"}')], ["Next file."])
     agent.ask(question("Fix the build."), reply=step)
-    for _ in range(200):
+    for _ in range(200 if STRESS else 25):
         sent = agent.ask(*outcomes(agent, source), reply=step)["request"]
     assert json.dumps("Fix the build.") in json.dumps(sent)
     assert json.dumps(source) in json.dumps(sent)
@@ -142,6 +144,21 @@ def test_an_estimate_starts_safe_and_comes_down_to_the_reports(agent, ratio):
     made = [agent.ask(question(prose(300, 100 * turn))) for turn in range(8)]
     assert {each["counting"] for each in made} == {"estimated"}
     assert made[-1]["token_count"] < 1.1 * made[-1]["provider_count"]
+
+
+@pytest.mark.parametrize("ratio", [1.2, 1.5])
+@pytest.mark.parametrize("padded", ["calls", "thinking", "images"])
+def test_allowances_do_not_pull_the_estimate_below_the_truth(agent, ratio, padded):
+    agent.api = agent.provider = Provider(Rules(anthropic_ratio=ratio))
+    agent.fields["budget"] = 40_000
+    made = [Call("look")] * (12 if padded == "calls" else 1)
+    reply = Reply(None, made, [REDACTED] * (8 if padded == "thinking" else 0))
+    agent.ask(question(prose(900)), reply=reply)
+    for step in range(5):
+        shown = [png(2000, 2000)] if padded == "images" and not step else "ok"
+        agent.ask(*outcomes(agent, shown), reply=reply)
+    plain = agent.context(*outcomes(agent), answer("Done."), question(prose(2700)), budget=9000)
+    assert plain["provider_count"] <= plain["token_count"]
 
 
 @pytest.mark.parametrize("wild", [0, 1, 900, 9000, 10**9])

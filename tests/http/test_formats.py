@@ -10,6 +10,7 @@ from tests.support.agent import (
     Agent,
     Pdf,
     answer,
+    call_ids,
     calls,
     items_of,
     png,
@@ -130,6 +131,23 @@ def test_ids_that_hang_on_erased_reasoning_are_dropped(shared_daemon, path):
     ids = agent.store(question("Go"), reasoning, call, *results("responses", ("c1", "ok")))
     shared_daemon.delete(f"{path}/messages/{ids[1]}").ok()
     assert not any("id" in item for item in agent.context()["request"]["input"])
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Reply("", [Call("look")], ["Hm."]),
+        Reply(
+            "Saving.", [Call("save", json.dumps({"text": "word " * 9000})), Call("look")], ["Hm."]
+        ),
+    ],
+    ids=["an empty message", "a squeezed step"],
+)
+def test_ids_go_when_any_item_of_their_reply_is_left_out(shared_daemon, path, reply):
+    agent = Agent(shared_daemon, path, format="responses", budget=2000)
+    agent.ask(question("Go"), reply=reply)
+    made = agent.context(*results("responses", *((id, "ok") for id in call_ids(agent.unsent))))
+    assert not any("id" in item for item in made["request"]["input"])
 
 
 def test_the_items_of_one_reply_become_one_message(render):
@@ -278,6 +296,7 @@ def test_text_cannot_pose_as_another_message(render):
         ({"append": [{"role": "assistant", "tool_calls": [{}]}]}, "append[0].tool_calls[0].id"),
         ({"append": [question("Go")], "tools": [{"type": "function"}]}, "tools[0].name"),
         ({"append": [question("Go")], "tools": [{"name": "a b"}]}, "tools[0].name"),
+        ({"append": [question("Go")], "tools": [{"name": "a"}] * 2}, "tools[1].name"),
         ({"append": [question("Go")], "system": [FUTURE]}, "system"),
         ({"append": [question("Go")], "usage": {"output_tokens": 1}}, "usage"),
     ],

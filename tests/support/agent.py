@@ -128,6 +128,12 @@ def unmarked(value: Any) -> Any:
     return [unmarked(inner) for inner in value] if isinstance(value, list) else value
 
 
+def _counted(made: Json, provider_count: int) -> Json:
+    counts = (provider_count, made["token_count"], made["budget"])
+    assert counts[0] <= counts[1] <= counts[2], counts
+    return made | {"provider_count": provider_count}
+
+
 class Agent:
     """`fields` go with every call to `context`: format, budget, system, tools and so on."""
 
@@ -154,23 +160,23 @@ class Agent:
 
     def context(self, *messages: Json, **fields: Any) -> Json:
         """The daemon's answer, whose request the provider takes and counts within the budget."""
+        made, format = self._call(messages, fields), fields.get("format", self.format)
+        if format == "text":
+            return _counted(made, count_tokens(made["request"]["prompt"]))
+        return _counted(made, self.provider.check(format, made["request"]))
+
+    def ask(self, *messages: Json, reply: Reply | None = None, **fields: Any) -> Json:
+        """One model call. Its reply and usage go to the daemon with the next."""
+        made = self._call(messages, fields)
+        if reply:
+            self.provider.script(reply)
+        self.unsent, self.usage = self.api.send(self.format, made["request"])
+        return _counted(made, self.provider.bills[-1].input)
+
+    def _call(self, messages: Sequence[Json], fields: Json) -> Json:
         body = {**self.fields, "append": [*self.unsent, *messages], "usage": self.usage, **fields}
         body = {key: value for key, value in body.items() if value is not None}
         made: Json = self.client.post(f"{self.path}/context", body).ok()
         if not body.get("dry_run"):
             self.unsent, self.usage = [], None
-        if body["format"] == "text":
-            made["provider_count"] = count_tokens(made["request"]["prompt"])
-        else:
-            made["provider_count"] = self.provider.check(body["format"], made["request"])
-        counts = (made["provider_count"], made["token_count"], made["budget"])
-        assert counts[0] <= counts[1] <= counts[2], counts
-        return made
-
-    def ask(self, *messages: Json, reply: Reply | None = None, **fields: Any) -> Json:
-        """One model call. Its reply and usage go to the daemon with the next."""
-        made = self.context(*messages, **fields)
-        if reply:
-            self.provider.script(reply)
-        self.unsent, self.usage = self.api.send(self.format, made["request"])
         return made
