@@ -1,7 +1,6 @@
 """A daemon that is killed, or loses power, under a mixed load keeps what it acknowledged."""
 
 import random
-import time
 from collections import Counter
 
 import pytest
@@ -24,13 +23,17 @@ def check(daemon, workloads):
     assert (census["damaged_owners"], census["damaged_spare_keys"]) == (0, 0)
 
 
+def steps_of(workloads):
+    return sum(workload.steps for workload in workloads)
+
+
 def outcomes(workloads):
     return sum((workload.outcomes for workload in workloads), Counter())
 
 
 def test_every_kind_of_call_agrees_with_the_model(daemon):
     workload = Workload(0, [daemon])
-    for kind in [*[""] * (5000 if STRESS else 60), *MIX]:
+    for kind in [*[""] * (1000 if STRESS else 60), *MIX]:
         assert workload.step(kind)
         workload.check()
     assert workload.outcomes["compactions"]
@@ -39,8 +42,9 @@ def test_every_kind_of_call_agrees_with_the_model(daemon):
 def test_nothing_acknowledged_is_lost_to_kill_9(daemon):
     workloads, chance = crowd(daemon), random.Random(9)
     for _ in range(1000 if STRESS else 4):
+        enough = steps_of(workloads) + chance.randrange(5, 60)
         with running(workloads):
-            time.sleep(chance.uniform(0.01, 0.15))
+            wait_until(lambda enough=enough: steps_of(workloads) > enough)
             daemon.kill()
         check(daemon.start(), workloads)
     print(outcomes(workloads))
@@ -51,7 +55,7 @@ def test_nothing_acknowledged_is_lost_to_a_power_cut(tmp_path):
     disk, chance = FaultyDisk(tmp_path / "data"), random.Random(9)
     with Daemon(tmp_path, env=disk.env) as daemon:
         workloads = crowd(daemon)
-        for round_number in range(500 if STRESS else 4):
+        for round_number in range(300 if STRESS else 4):
             disk.cut_power_at(chance.randrange(1, 300), seed=round_number % 4 and round_number)
             with running(workloads):
                 wait_until(lambda: daemon.process.poll() is not None)

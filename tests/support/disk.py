@@ -24,16 +24,21 @@ class Control(ctypes.Structure):
     )
 
 
+def mapped(layout: type[ctypes.Structure], path: Path) -> ctypes.Structure:
+    """A zeroed struct in a new file, for another process to map too."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(bytes(layout()))
+    with path.open("r+b") as file:
+        return layout.from_buffer(mmap.mmap(file.fileno(), 0))
+
+
 class FaultyDisk:
     """A fault stays armed across restarts until `mend` is called."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.resolve()
         path = self.folder.with_name(self.folder.name + ".faults")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(bytes(Control()))
-        with path.open("r+b") as file:
-            self._control = Control.from_buffer(mmap.mmap(file.fileno(), 0))
+        self._control = mapped(Control, path)
         self.env = {
             "LD_PRELOAD": str(LIBRARY),
             "DISK_FAULTS_FOLDER": str(self.folder),

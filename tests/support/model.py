@@ -110,6 +110,7 @@ class Workload:
         self.held: dict[str, list[Item]] = {user: [] for user in USERS}
         self.erased: set[str] = set()  # the marks that acknowledged erasures took
         self.outcomes: Counter[str] = Counter()
+        self.steps = 0
         self._random = random.Random(seed)
         self._router = random.Random(seed)
         self._count = 0
@@ -124,13 +125,18 @@ class Workload:
 
     def step(self, kind: str = "") -> bool:
         """Makes one call, of one of the kinds in MIX, and tells whether it was acknowledged."""
+        self.steps += 1
         try:
-            for user in list(self._doubted):
-                self._check_user(user)
-            self._perform(self._choose(kind))
+            self.settle()
+            self.perform(self.plan(kind))
         except NoAnswerError:
             return False
         return True
+
+    def settle(self) -> None:
+        """Finds out what became of a call that was not acknowledged."""
+        for user in list(self._doubted):
+            self._check_user(user)
 
     def check(self) -> None:
         """Compares all that is held with the model. NoAnswerError if it cannot be read."""
@@ -150,7 +156,7 @@ class Workload:
             raise NoAnswerError(reply)
         return reply
 
-    def _choose(self, kind: str) -> Call:
+    def plan(self, kind: str) -> Call:
         while True:
             name = kind or self._random.choices(list(self._mix), list(self._mix.values()))[0]
             thread = self.name + self._random.choice("ab")
@@ -159,9 +165,9 @@ class Workload:
                 self.outcomes[name] += 1
                 return call
             if kind:  # it had nothing to work on
-                self._perform(self._choose(self._random.choice(["turn", "fact"])))
+                self.perform(self.plan(self._random.choice(["turn", "fact"])))
 
-    def _perform(self, call: Call) -> None:
+    def perform(self, call: Call) -> None:
         began = time.time()
         try:
             reply = self._send(call.method, call.path, call.body)

@@ -29,7 +29,7 @@ enum {
     NONCE = 24,
     OWNER_KEY = 35,
     OWNER_SLOT_AT = 40,
-    SAMPLE = 448,
+    SAMPLE = 512,
     TEXT_RUN = 16
 };
 
@@ -38,10 +38,14 @@ struct bytes {
     size_t len;
 };
 
+struct derived {
+    uint8_t bytes[32];
+};
+
 struct key {
     uint8_t bytes[32];
     uint32_t slot;
-    bool of_owner;
+    struct derived *with; /* for an owner's key, what it gives with each of `keys` */
 };
 
 static struct key *keys;
@@ -117,6 +121,25 @@ static void find_keys(struct bytes file, const uint8_t master[32])
     }
 }
 
+static struct derived derive(const struct key *owner, const struct key *own)
+{
+    uint8_t both[64];
+    struct derived derived;
+
+    memcpy(both, owner->bytes, 32);
+    memcpy(both + 32, own->bytes, 32);
+    crypto_generichash(derived.bytes, sizeof derived, both, sizeof both, NULL, 0);
+    return derived;
+}
+
+static void take_as_owner(struct key *key)
+{
+    if (!(key->with = calloc(key_count, sizeof *key->with)))
+        errx(2, "out of memory");
+    for (size_t i = 0; i < key_count; i++)
+        key->with[i] = derive(key, &keys[i]);
+}
+
 static void find_owners(struct bytes file)
 {
     for (size_t at = 0; at + OWNER_KEY + OWNER_SLOT_AT + 8 <= file.len; at++) {
@@ -125,7 +148,8 @@ static void find_owners(struct bytes file)
         if (row[0] != 'r' || row[OWNER_KEY - 2] != 0 || row[OWNER_KEY - 1] != 0xFF)
             continue;
         for (size_t i = 0; i < key_count; i++)
-            keys[i].of_owner |= keys[i].slot == number_at(row + OWNER_KEY + OWNER_SLOT_AT, 8);
+            if (!keys[i].with && keys[i].slot == number_at(row + OWNER_KEY + OWNER_SLOT_AT, 8))
+                take_as_owner(&keys[i]);
     }
 }
 
@@ -155,56 +179,93 @@ static bool seen_before(const uint8_t *head)
     return false;
 }
 
-static bool has_text(const uint8_t *bytes, size_t len)
+static bool is_printable(uint8_t byte)
 {
-    size_t run = 0;
-
-    for (size_t i = 0; i < len && run < TEXT_RUN; i++)
-        run = (run + 1) * (uint8_t)((uint8_t)(bytes[i] - ' ') < 95);
-    return run == TEXT_RUN;
+    return byte >= ' ' && byte <= '~';
 }
 
-/* Tells whether it reads as text. With `keep`, it is written out whatever it looks like. */
-static bool decrypt(struct bytes sealed, size_t most, const struct key *owner,
-                    const struct key *own, bool keep)
+/* A run of TEXT_RUN covers one of the words that are looked at. */
+static bool has_text(const uint8_t *bytes, size_t len)
 {
-    uint8_t both[64], key[32];
-    size_t len = sealed.len - NONCE < most ? sealed.len - NONCE : most;
-    uint8_t *plain = malloc(len + 1);
+    for (size_t at = 0; at + 8 <= len; at += 8) {
+        size_t from = at, to = at;
+
+        if (number_at(bytes + at, 8) & 0x8080808080808080)
+            continue;
+        while (from && is_printable(bytes[from - 1]))
+            from--;
+        while (to < len && is_printable(bytes[to]))
+            to++;
+        if (to - from >= TEXT_RUN)
+            return true;
+    }
+    return false;
+}
+
+static bool reads_as_text(struct bytes sealed, const struct derived *key)
+{
+    uint8_t sample[SAMPLE] = { 0 };
+    size_t len = sealed.len - NONCE < SAMPLE ? sealed.len - NONCE : SAMPLE;
+
+    memcpy(sample, sealed.ptr + NONCE, len);
+    crypto_stream_xchacha20_xor_ic(sample, sample, SAMPLE, sealed.ptr, 1, key->bytes);
+    return has_text(sample, len);
+}
+
+static void write_plain(struct bytes sealed, const struct derived *key)
+{
+    size_t len = sealed.len - NONCE;
+    uint8_t *plain = malloc(len);
 
     if (!plain)
         errx(2, "out of memory");
-    memcpy(both, owner->bytes, 32);
-    memcpy(both + 32, own->bytes, 32);
-    crypto_generichash(key, sizeof key, both, sizeof both, NULL, 0);
-    crypto_stream_xchacha20_xor_ic(plain, sealed.ptr + NONCE, len, sealed.ptr, 1, key);
-
-    bool text = has_text(plain, len);
-
-    if (keep && fwrite(plain, 1, len, stdout) != len)
+    crypto_stream_xchacha20_xor_ic(plain, sealed.ptr + NONCE, len, sealed.ptr, 1, key->bytes);
+    if (fwrite(plain, 1, len, stdout) != len)
         err(2, "output");
     free(plain);
-    return text;
+}
+
+/* What the slot that it names gives is written out, whatever it looks like. */
+static bool try_named_key(struct bytes sealed, size_t own)
+{
+    bool opened = false;
+
+    for (size_t i = 0; i < key_count; i++) {
+        if (!keys[i].with)
+            continue;
+        write_plain(sealed, &keys[i].with[own]);
+        opened |= reads_as_text(sealed, &keys[i].with[own]);
+    }
+    return opened;
+}
+
+static void try_as_own(struct bytes sealed, const struct key *owner)
+{
+    for (size_t i = 0; i < key_count; i++)
+        if (reads_as_text(sealed, &owner->with[i]))
+            write_plain(sealed, &owner->with[i]);
+}
+
+static void try_as_owner(struct bytes sealed, const struct key *own)
+{
+    for (size_t i = 0; i < key_count; i++) {
+        struct derived key = derive(&keys[i], own);
+
+        if (reads_as_text(sealed, &key))
+            write_plain(sealed, &key);
+    }
 }
 
 static void try_keys(struct bytes sealed, uint32_t named)
 {
-    for (size_t i = 0; i < key_count; i++) {
-        for (size_t j = 0; keys[i].of_owner && j < key_count; j++)
-            if (keys[j].slot == named && decrypt(sealed, SIZE_MAX, &keys[i], &keys[j], true) &&
-                decrypt(sealed, SAMPLE, &keys[i], &keys[j], false))
-                named = UINT32_MAX;
-        if (named == UINT32_MAX)
+    for (size_t i = 0; i < key_count; i++)
+        if (keys[i].slot == named && try_named_key(sealed, i))
             return;
-    }
     for (size_t i = 0; i < key_count; i++) {
-        for (size_t j = 0; (keys[i].of_owner || keys[i].slot == named) && j < key_count; j++) {
-            const struct key *owner = keys[i].of_owner ? &keys[i] : &keys[j];
-            const struct key *own = keys[i].of_owner ? &keys[j] : &keys[i];
-
-            if (decrypt(sealed, SAMPLE, owner, own, false))
-                decrypt(sealed, SIZE_MAX, owner, own, true);
-        }
+        if (keys[i].with)
+            try_as_own(sealed, &keys[i]);
+        if (keys[i].slot == named)
+            try_as_owner(sealed, &keys[i]);
     }
 }
 

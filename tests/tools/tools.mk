@@ -1,6 +1,7 @@
-# What the tests use from outside the daemon. They are built alike for every variant.
+# What the tests use from outside the daemon. No sanitizer looks into their own code.
 
-TEST_TOOLS = $(BUILD)/tests/tools/carve $(BUILD)/tests/tools/disk_faults.so
+TEST_TOOLS = $(BUILD)/tests/tools/carve $(BUILD)/tests/tools/disk_faults.so \
+	$(BUILD)/tests/tools/contextd_short_of_memory
 
 $(BUILD)/tests/tools/carve: tests/tools/carve.c
 	@mkdir -p $(@D)
@@ -9,6 +10,12 @@ $(BUILD)/tests/tools/carve: tests/tools/carve.c
 $(BUILD)/tests/tools/disk_faults.so: tests/tools/disk_faults.c
 	@mkdir -p $(@D)
 	@$(CC) -D_GNU_SOURCE $(STRICT) -O2 -shared -fPIC -o $@ $<
+
+$(BUILD)/tests/tools/allocation_faults.o: VARIANT_FLAGS = -fPIE
+
+$(BUILD)/tests/tools/contextd_short_of_memory: $(BUILD)/daemon/main.o \
+		$(BUILD)/tests/tools/allocation_faults.o $(BUILD)/libcontextd.a
+	@$(LINK) -Wl,--wrap=arena_alloc,--wrap=arena_grow,--wrap=arena_reserve,--wrap=arena_copy
 
 http: $(TEST_TOOLS)
 
