@@ -157,6 +157,7 @@ class Daemon(Client):
         secrets: Path | None = None,
         models: Path = MODELS,
         env: Mapping[str, str] | None = None,
+        binary: Path = BINARY,
         wrapper: Iterable[str] = (),
         database: str | None = None,
     ) -> None:
@@ -170,6 +171,7 @@ class Daemon(Client):
         self.log_file = folder / "log"
         self.listen = f"unix:{folder}/s" if unix else "127.0.0.1:0"
         self.env = dict(env or {})
+        self.binary = binary
         self.wrapper = list(wrapper)
         self.clock_offset = 0.0
         self.config.write_text(config)
@@ -211,7 +213,7 @@ class Daemon(Client):
         earlier = len(self.log("listening"))
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
-                [*self.wrapper, BINARY, "serve", *self.options],
+                [*self.wrapper, self.binary, "serve", *self.options],
                 stdout=log,
                 stderr=log,
                 env={**os.environ, **self.env},
