@@ -68,7 +68,7 @@ static FALLIBLE show(struct request *req, library_work write)
     struct showing showing = { .req = req, .answer.arena = req->arena };
 
     TRY(request_page(req, &showing.page));
-    TRY(corpora_read(&req->scope, req->settings, &(bool){ false }, write, &showing));
+    TRY(corpora_read(&req->scope, req->settings, NULL, write, &showing));
     return reply_buffer(req, 200, &showing.answer);
 }
 

@@ -31,7 +31,8 @@ struct reading {
     struct owner owner;
     str tenant;
     struct derive_rules rules;
-    bool doubted; /* the store may be ahead of the library */
+    bool doubted;                   /* the store may be ahead of the library */
+    const struct owner_state *user; /* as this call read it, or NULL */
     library_work work;
     void *context;
 };
@@ -39,8 +40,9 @@ struct reading {
 static FALLIBLE refresh_and_work(struct library *library, void *context)
 {
     const struct reading *reading = context;
+    bool vouched_for = reading->user && store_tenant_is_current(&library->state, reading->user);
 
-    if (!library->loaded || reading->doubted ||
+    if (!library->loaded || (reading->doubted && !vouched_for) ||
         library->derivation != derive_fingerprint(&reading->rules))
         TRY(library_refresh(library, reading->store, reading->owner, &reading->rules));
     if (!library->tenant)
@@ -59,13 +61,13 @@ static struct reading reading_of(const struct scope *scope, const struct setting
                              .context = context };
 }
 
-err corpora_read(const struct scope *scope, const struct settings *settings, bool *checked,
-                 library_work work, void *context)
+err corpora_read(const struct scope *scope, const struct settings *settings,
+                 const struct owner_state *user, library_work work, void *context)
 {
     struct reading reading = reading_of(scope, settings, work, context);
 
-    reading.doubted = !*checked && store_is_shared(reading.store);
-    *checked = true;
+    reading.doubted = store_is_shared(reading.store);
+    reading.user = user;
     TRY(with_library(scope->memory, reading.owner, refresh_and_work, &reading));
     if (!scope->user.ptr)
         working_set_trim(&scope->memory->working_set, settings->working_set_bytes);

@@ -33,10 +33,10 @@ FALLIBLE corpora_erase(const struct scope *scope, str corpus, str id, bool dry_r
 typedef err (*library_work)(struct library *library, void *context);
 
 /* Runs `work` on the tenant's library, up to date and locked. The caller may hold a user's lock;
- * the work takes none. `*checked` starts false, and spares a call's later reads the trip to a
- * shared store. */
-FALLIBLE corpora_read(const struct scope *scope, const struct settings *settings, bool *checked,
-                      library_work work, void *context);
+ * the work takes none. The state of a `user` whom this call has read, if there is one, spares
+ * it a trip to a shared store. */
+FALLIBLE corpora_read(const struct scope *scope, const struct settings *settings,
+                      const struct owner_state *user, library_work work, void *context);
 
 /* Wipes the cached heads, with inline documents in them, of the users of that owner's tenant. The
  * caller holds no lock. */

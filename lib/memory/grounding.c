@@ -29,7 +29,7 @@ bool grounding_applies(const struct call *call)
 
 static FALLIBLE read_library(struct call *call, library_work work, void *context)
 {
-    return corpora_read(call->visit->scope, call->visit->settings, &call->grounding.checked, work,
+    return corpora_read(call->visit->scope, call->visit->settings, &call->visit->user->state, work,
                         context);
 }
 

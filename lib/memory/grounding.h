@@ -22,7 +22,6 @@ struct citation {
 struct grounding {
     bool retrieves_auto; /* the head has no room for corpora that might otherwise be inline */
     bool inlined_auto;
-    bool checked; /* the library has been held against the store in this call */
     struct ledger head_ledger;
     struct citation citation;
 };

@@ -201,17 +201,11 @@ static FALLIBLE read_all(struct loading *loading, struct store *store, struct ow
 
 static FALLIBLE catch_up(struct loading *loading, struct store *store, struct owner owner)
 {
-    struct owner_state *state = &loading->library->state;
-    uint64_t version = state->version;
-
     if (!loading->library->loaded)
         return read_all(loading, store, owner);
-    TRY(store_state(store, owner, state));
-    if (state->exists && state->version > version && state->rebuilt_version <= version)
-        TRY(store_load(store, owner, version, read_record, loading, state));
-    if (!state->exists || state->rebuilt_version > version || state->version < version)
-        return read_all(loading, store, owner);
-    return OK;
+
+    err failure = store_catch_up(store, owner, read_record, loading, &loading->library->state);
+    return failure.kind == E_RACED ? read_all(loading, store, owner) : failure;
 }
 
 err library_refresh(struct library *library, struct store *store, struct owner owner,

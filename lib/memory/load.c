@@ -136,18 +136,10 @@ static FALLIBLE read_all(struct visit *visit)
 /* E_RACED where only reading all again will do. */
 static FALLIBLE catch_up(struct visit *visit)
 {
-    struct store *store = visit->memory->store;
     struct user *user = visit->user;
     uint64_t last_number = user->last ? user->last->number : 0;
-    uint64_t version = user->state.version;
 
-    TRY(store_state(store, visit->owner, &user->state));
-    if (user->state.exists && user->state.version > version &&
-        user->state.rebuilt_version <= version)
-        TRY(store_load(store, visit->owner, version, read_record, user, &user->state));
-    if (!user->state.exists || user->state.rebuilt_version > version ||
-        user->state.version < version)
-        return FAIL(E_RACED, "something held was removed");
+    TRY(store_catch_up(visit->memory->store, visit->owner, read_record, user, &user->state));
 
     struct item *first_new = NULL;
     for (struct item *item = user->last; item && item->number > last_number; item = item->previous)

@@ -7,21 +7,18 @@
 
 struct removals {
     struct arena *arena;
-    struct removal {
-        struct owner owner;
-        uint64_t version;
-    } * items;
+    struct removal *items;
     size_t count, capacity;
 };
 
 /* They are gathered first: a user's lock may be held by a call that waits for a connection. */
-static FALLIBLE gather(void *context, struct owner owner, uint64_t version)
+static FALLIBLE gather(void *context, struct removal removal)
 {
     struct removals *removals = context;
 
     TRY(arena_reserve(removals->arena, &removals->items, &removals->capacity, removals->count + 1,
                       sizeof *removals->items));
-    removals->items[removals->count++] = (struct removal){ owner, version };
+    removals->items[removals->count++] = removal;
     return OK;
 }
 
@@ -32,8 +29,11 @@ static FALLIBLE wipe_if_older(struct memory *memory, const struct removal *remov
     if (store_is_tenant_owner(removal->owner))
         return corpora_follow_removal(memory, removal->owner);
     TRY(working_set_acquire(&memory->working_set, removal->owner, &resident));
-    if (resident->user.state.version < removal->version)
+    if (resident->user.state.version < removal->version) {
         user_clear(&resident->user);
+        if (removal->erased)
+            lanes_interrupt(&memory->lanes, removal->owner);
+    }
     working_set_release(&memory->working_set, resident, SIZE_MAX);
     return OK;
 }
@@ -43,8 +43,9 @@ void replicas_follow_removals(struct memory *memory)
     SCRATCH(scratch);
     struct removals removals = { .arena = &scratch };
     duration asked_at = instant_monotonic();
-    duration silence = memory->removals_heard_at ? asked_at - memory->removals_heard_at : 0;
     bool heard = !store_removals(memory->store, gather, &removals).kind, wiped = true;
+    duration silence =
+        memory->removals_heard_at ? instant_monotonic() - memory->removals_heard_at : 0;
 
     for (size_t i = 0; i < removals.count; i++)
         wiped &= !wipe_if_older(memory, &removals.items[i]).kind;

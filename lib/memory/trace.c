@@ -95,6 +95,21 @@ err trace_write(const struct call *call, struct context_output *out)
     return buffer_finish(&json, &out->trace_json);
 }
 
+/* Other replicas could neither read nor erase a trace that waited in this one's queue, and in the
+ * turn's own commit it costs no round trip. Only reported usage is left to queue. */
+static FALLIBLE join_commit(struct visit *visit)
+{
+    struct trace_post post = visit->post;
+
+    visit->post.record = (str){ 0 };
+    visit->post.shelf = post.reported ? post.shelf : 0;
+    TRY(visit_change(visit, CHANGE_PUT,
+                     (struct record_key){ post.shelf, (uint64_t)post.created_at }, post.record));
+    return visit_change(visit, CHANGE_KEEP_LAST,
+                        (struct record_key){ post.shelf, visit->settings->traces_per_thread },
+                        (str){ 0 });
+}
+
 err trace_post(const struct call *call, str json)
 {
     const struct window *window = prompt_window(call->prompt);
@@ -117,5 +132,6 @@ err trace_post(const struct call *call, str json)
     visit->post.created_at = visit->now;
     visit->post.due_at = trace_due(instant_after(visit->now, visit->tenant->retention.traces));
     visit->due_at = MIN(visit->due_at, visit->post.due_at);
-    return trace_record_encode(&trace, visit->arena, &visit->post.record);
+    TRY(trace_record_encode(&trace, visit->arena, &visit->post.record));
+    return store_is_shared(visit->memory->store) ? join_commit(visit) : OK;
 }

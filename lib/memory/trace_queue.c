@@ -122,16 +122,18 @@ static FALLIBLE put_again(void *context, struct record_key key, str record)
     return add_change(writes, (struct change){ CHANGE_PUT, key, record });
 }
 
-/* The trace that it is about is the last of `writes` from `first` on, or else the last stored. */
+/* The trace that it is about is the last of `writes` if one was `queued`, or else the last stored
+ * before it. */
 static FALLIBLE attach_usage(struct store *store, const struct trace_batch *batch,
-                             const struct trace_post *post, size_t first, struct writes *writes)
+                             const struct trace_post *post, bool queued, struct writes *writes)
 {
-    struct record_range latest = { { post->shelf, UINT64_MAX }, 1, true };
+    struct record_range latest = { { post->shelf, (uint64_t)post->created_at - 1 }, 1, true };
+    size_t count = writes->count;
     struct trace_record trace;
 
-    if (writes->count == first)
+    if (!queued)
         TRY(store_scan(store, batch->owner, latest, put_again, writes));
-    if (writes->count == first)
+    if (!queued && writes->count == count)
         return OK;
 
     struct change *change = &writes->changes[writes->count - 1];
@@ -145,12 +147,14 @@ static FALLIBLE write_shelf(struct store *store, const struct trace_batch *batch
                             const struct trace_post *posts, size_t count, struct writes *writes)
 {
     size_t first = writes->count;
+    bool queued = false;
 
     for (size_t i = 0; i < count; i++) {
         struct record_key key = { posts[i].shelf, (uint64_t)posts[i].created_at };
 
         if (posts[i].reported)
-            TRY(attach_usage(store, batch, &posts[i], first, writes));
+            TRY(attach_usage(store, batch, &posts[i], queued, writes));
+        queued |= posts[i].record.len > 0;
         if (posts[i].record.len)
             TRY(add_change(writes, (struct change){ CHANGE_PUT, key, posts[i].record }));
     }

@@ -1,7 +1,8 @@
 /* lib/memory/trace_queue.h - Traces on their way to the store, so that no reply waits for one.
  *
  * They are written about a second later, or before anything reads or removes their user's data. A
- * crash, a full disk or a full queue loses them, and nothing else.
+ * crash, a full disk or a full queue loses them, and nothing else. With a shared store only
+ * reported usage comes this way.
  *
  * Threads: any. A call that names an owner is made under that owner's lock.
  */

@@ -13,7 +13,7 @@ static FALLIBLE read_state(struct txn *txn, struct owner owner, struct owner_row
         return OK;
     }
     TRY(local_read_meta(txn, &meta, NULL));
-    *out = (struct owner_state){ false, meta.floor_version, meta.floor_version, 0, NEVER };
+    *out = (struct owner_state){ false, meta.floor_version, meta.floor_version, .due_at = NEVER };
     return OK;
 }
 

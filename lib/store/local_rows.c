@@ -166,5 +166,5 @@ err owner_row_get(struct txn *txn, struct owner owner, struct owner_row *out, bo
 struct owner_state owner_row_state(const struct owner_row *row)
 {
     return (struct owner_state){ true, row->version, row->rebuilt_version, row->bytes,
-                                 row->due_at };
+                                 .due_at = row->due_at };
 }

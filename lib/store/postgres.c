@@ -127,8 +127,8 @@ static FALLIBLE beat(void *context, bool *more)
     TRY(postgres_announce(postgres, key_id));
     postgres->announced_key_id = key_id;
     TRY(ask(postgres,
-            "select sum(pg_total_relation_size(('contextd.' || name)::regclass))::bigint from "
-            "unnest(array['records', 'owners', 'journal']) name",
+            "select sum(pg_total_relation_size(oid))::bigint from pg_class "
+            "where relnamespace = 'contextd'::regnamespace and relkind = 'r'",
             &bytes));
     postgres->disk_bytes = bytes;
     return reloaded;

@@ -13,7 +13,7 @@
  * Every answer about an owner leaves it here, and the commit checks that it is still the one. */
 struct known_owner {
     struct owner owner;
-    uint64_t born; /* 0 for an owner that does not exist */
+    bool exists;
     uint64_t key_id;
     struct slot slot;
 };

@@ -24,8 +24,8 @@ create table if not exists contextd.owners (
     version bigint not null,
     rebuilt_version bigint not null,
     bytes bigint not null,
+    memory_records bigint not null, -- on shelf 0, so that a row that has gone is noticed
     due_at bigint,
-    born bigint not null, -- the version that created it, which tells its slot from an earlier one
     key_id bigint not null,
     slot bytea not null,
     claimed_until timestamptz
@@ -67,6 +67,7 @@ create table if not exists contextd.journal (
 create table if not exists contextd.removals (
     owner bytea not null,
     version bigint not null,
+    erased boolean not null, -- on request, and not by the sweeper
     xid xid8 not null default pg_current_xact_id(),
     made_at timestamptz not null default clock_timestamp()
 );
@@ -109,48 +110,74 @@ begin
     return contextd.this_store(instance);
 end $$;
 
--- An owner that does not exist is born at 0.
+-- An owner that does not exist has no slot. The era changes with each start of the server, each
+-- failover and each restore of a dump, any of which may have taken commits back.
 create or replace function contextd.state(instance bigint, who bytea, out version bigint,
-    out rebuilt_version bigint, out bytes bigint, out due_at bigint, out born bigint,
-    out key_id bigint, out slot bytea)
-language plpgsql stable set enable_seqscan = off set jit = off as $$
+    out rebuilt_version bigint, out bytes bigint, out due_at bigint, out era bigint,
+    out tenant_version bigint, out key_id bigint, out slot bytea)
+language plpgsql stable set enable_seqscan = off set jit = off
+set plan_cache_mode = force_generic_plan as $$
 begin
-    select o.version, o.rebuilt_version, o.bytes, o.due_at, o.born, o.key_id, o.slot
-    into version, rebuilt_version, bytes, due_at, born, key_id, slot
-    from contextd.owners o where o.owner = who;
+    select coalesce(o.version, s.floor_version), coalesce(o.rebuilt_version, s.floor_version),
+        o.bytes, o.due_at,
+        (date_part('epoch', pg_postmaster_start_time()) * 1e6)::bigint + s.tableoid::bigint,
+        (select t.version from contextd.owners t
+            where t.owner = substr(who, 1, 16) || '\x00000000000000000000000000000000'::bytea),
+        o.key_id, o.slot
+    into version, rebuilt_version, bytes, due_at, era, tenant_version, key_id, slot
+    from contextd.store s left join contextd.owners o on o.owner = who
+    where s.single and s.instance = state.instance;
     if not found then
-        version := (contextd.this_store(instance)).floor_version;
-        rebuilt_version := version;
+        perform contextd.this_store(instance);
     end if;
 end $$;
 
 -- The first row is the state. In the others a, b and `sealed` are a record's shelf, number and bytes.
 create or replace function contextd.read(instance bigint, who bytea, on_shelf bigint,
     start bigint, most bigint, backwards bigint, since bigint, everything bigint)
-returns table (a bigint, b bigint, c bigint, d bigint, e bigint, key_id bigint, slot bytea,
-    sealed bytea)
+returns table (a bigint, b bigint, c bigint, d bigint, e bigint, f bigint, key_id bigint,
+    slot bytea, sealed bytea)
 language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
 declare
     none constant bigint := null;
+    held constant record := contextd.state(instance, who);
+    returned bigint;
 begin
-    return query select *, null::bytea from contextd.state(instance, who);
-    if everything = 1 then
-        return query select shelf, number, none, none, none, r.key_id, r.slot, r.sealed
+    a := held.version;
+    b := held.rebuilt_version;
+    c := held.bytes;
+    d := held.due_at;
+    e := held.era;
+    f := held.tenant_version;
+    key_id := held.key_id;
+    slot := held.slot;
+    return next;
+    if held.slot is null or since >= held.version then
+        return;
+    elsif everything = 1 then
+        return query select shelf, number, none, none, none, none, r.key_id, r.slot, r.sealed
         from contextd.records r where owner = who order by shelf, number;
     elsif since > 0 then
         -- The sum keeps the planner from walking the whole owner to save a sort.
-        return query select shelf, number, none, none, none, r.key_id, r.slot, r.sealed
+        return query select shelf, number, none, none, none, none, r.key_id, r.slot, r.sealed
         from contextd.records r where owner = who and shelf = 0 and version > since
         order by number + 0;
     elsif backwards = 1 then
-        return query select shelf, number, none, none, none, r.key_id, r.slot, r.sealed
+        return query select shelf, number, none, none, none, none, r.key_id, r.slot, r.sealed
         from contextd.records r where owner = who and shelf = on_shelf and number <= start
         order by number desc limit most;
     else
-        return query select shelf, number, none, none, none, r.key_id, r.slot, r.sealed
+        return query select shelf, number, none, none, none, none, r.key_id, r.slot, r.sealed
         from contextd.records r where owner = who and shelf = on_shelf and number >= start
         order by number limit most;
+        get diagnostics returned = row_count;
+        if on_shelf = 0 and start = -9223372036854775808 and most = 9223372036854775807 then
+            perform from contextd.owners where owner = who and memory_records = returned;
+            if not found then
+                raise 'a stored record is missing' using errcode = 'XX001';
+            end if;
+        end if;
     end if;
 end $$;
 
@@ -163,38 +190,39 @@ begin
 end $$;
 
 -- The kinds of commit and of change are numbered as in store.h. It answers with the state and an
--- outcome: 0 done, 1 raced, 2 sealed for another owner's slot, 3 wrapped under an old master key,
--- in which case `key_id` is the new one.
+-- outcome: 0 done, 1 raced, 2 sealed for another slot than the owner's, 3 wrapped under another
+-- master key than `store_key_id`.
 create or replace function contextd.commit(instance bigint, who bytea, commit_kind bigint,
     expected bigint, new_version bigint, new_due_at bigint, wrapped_under bigint,
-    sealed_for bigint, new_slot bytea, kinds bigint[], shelves bigint[], numbers bigint[],
+    is_new bigint, sealed_for bytea, kinds bigint[], shelves bigint[], numbers bigint[],
     slots bytea[], sealeds bytea[],
     out version bigint, out rebuilt_version bigint, out bytes bigint, out due_at bigint,
-    out born bigint, out key_id bigint, out slot bytea, out outcome bigint)
+    out era bigint, out tenant_version bigint, out key_id bigint, out slot bytea,
+    out outcome bigint, out store_key_id bigint)
 language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
 declare
     overhead constant bigint := 40;
     aside constant boolean := commit_kind = 3;
-    held constant contextd.store := contextd.begin_write(instance, who);
     change record;
     first bigint;
     last bigint;
     freed bigint;
+    removed bigint;
     grown bigint := 0;
+    added bigint := 0;
 begin
-    select o.version, o.rebuilt_version, o.bytes, o.due_at, o.born, o.key_id, o.slot
-    into version, rebuilt_version, bytes, due_at, born, key_id, slot
-    from contextd.owners o where o.owner = who;
-    version := coalesce(version, held.floor_version);
-    if aside and (born is null or rebuilt_version > expected) or not aside and version <> expected
+    store_key_id := (contextd.begin_write(instance, who)).key_id;
+    select * into version, rebuilt_version, bytes, due_at, era, tenant_version, key_id, slot
+    from contextd.state(instance, who);
+    if aside and (slot is null or rebuilt_version > expected) or not aside and version <> expected
     then
         outcome := 1;
-    elsif coalesce(born, 0) <> sealed_for then
+    elsif slot is null and is_new = 0 or slot <> sealed_for and length(slot) = length(sealed_for)
+    then
         outcome := 2;
-    elsif held.key_id <> wrapped_under then
+    elsif store_key_id <> wrapped_under then
         outcome := 3;
-        key_id := held.key_id;
     end if;
     if outcome is not null then
         return;
@@ -219,15 +247,18 @@ begin
             delete from contextd.records r
             where r.owner = who and r.shelf = change.shelf and r.number between first and last
             returning length(r.sealed) - overhead as size)
-        select sum(size) into freed from gone;
-        grown := grown - coalesce(freed, 0);
+        select coalesce(sum(size), 0), count(*) into freed, removed from gone;
+        grown := grown - freed;
+        if change.shelf = 0 then
+            added := added - removed + (change.kind = 0)::int;
+        end if;
         if change.kind = 0 then
             insert into contextd.records values
                 (change.shelf, change.number, version, wrapped_under, who, change.slot, change.sealed);
             grown := grown + length(change.sealed) - overhead;
             continue;
         end if;
-        if change.shelf = 0 and freed is not null then
+        if change.shelf = 0 and removed > 0 then
             rebuilt_version := version;
         end if;
         if commit_kind = 2 then
@@ -237,17 +268,23 @@ begin
     end loop;
 
     bytes := greatest(coalesce(bytes, 0) + grown, 0);
-    if born is null then
-        select version, version, wrapped_under, new_slot into born, rebuilt_version, key_id, slot;
-        insert into contextd.owners values (who, version, version, bytes, due_at, born, key_id, slot);
+    if slot is null then
+        select version, wrapped_under, sealed_for into rebuilt_version, key_id, slot;
+        insert into contextd.owners
+        values (who, version, version, bytes, added, due_at, key_id, slot);
     else
+        -- A copy holds more than its records, such as the callers' system texts, so none outlives
+        -- an erasure.
+        if commit_kind = 2 then
+            rebuilt_version := version;
+        end if;
         update contextd.owners o
         set version = commit.version, rebuilt_version = commit.rebuilt_version,
-            bytes = commit.bytes, due_at = commit.due_at,
+            bytes = commit.bytes, memory_records = o.memory_records + added, due_at = commit.due_at,
             claimed_until = case when o.due_at = commit.due_at then o.claimed_until end
         where o.owner = who;
-        if commit_kind in (1, 2) or not aside and rebuilt_version = version then
-            insert into contextd.removals values (who, version);
+        if commit_kind = 1 or not aside and rebuilt_version = version then
+            insert into contextd.removals values (who, version, commit_kind = 2);
         end if;
     end if;
     if grown <> 0 then
@@ -266,7 +303,7 @@ begin
     delete from contextd.owners where owner = who returning * into gone;
     if found then
         insert into contextd.journal values (who, gone.version + 1, entry_kind, 0, 0);
-        insert into contextd.removals values (who, gone.version + 1);
+        insert into contextd.removals values (who, gone.version + 1, true);
         perform contextd.add_tenant_bytes(who, -gone.bytes);
         update contextd.store set floor_version = gone.version + 1
         where floor_version <= gone.version;
@@ -288,10 +325,10 @@ $$;
 
 -- The first row has the snapshot to pass next time. Snapshots, unlike times, miss no slow commit.
 create or replace function contextd.removed_since(seen text)
-returns table (owner bytea, version bigint) language sql stable as $$
-    select convert_to(pg_current_snapshot()::text, 'UTF8'), null
+returns table (owner bytea, version bigint, erased bigint) language sql stable as $$
+    select convert_to(pg_current_snapshot()::text, 'UTF8'), null, null
     union all
-    select owner, version from contextd.removals
+    select owner, version, erased::int::bigint from contextd.removals
     where xid >= pg_snapshot_xmin(nullif(seen, '')::pg_snapshot)
         and not pg_visible_in_snapshot(xid, nullif(seen, '')::pg_snapshot)
 $$;
@@ -309,12 +346,12 @@ $$;
 create or replace function contextd.heartbeat(me bigint, first_key bigint) returns void
 language plpgsql as $$
 begin
-    insert into contextd.replicas values (me, first_key, now() + '15 s')
-    on conflict (replica) do update set key_id = first_key, until = excluded.until;
     if exists (select from contextd.lease('tidy', me, 15000000)) then
         delete from contextd.replicas where until < now() - interval '1 min';
         delete from contextd.removals where made_at < now() - interval '5 min';
     end if;
+    insert into contextd.replicas values (me, first_key, now() + '15 s')
+    on conflict (replica) do update set key_id = first_key, until = excluded.until;
 end $$;
 
 -- Changes the key that new slots are wrapped under, unless a replica lacks it. Returns how many do.

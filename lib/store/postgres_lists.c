@@ -104,7 +104,8 @@ err postgres_finish(struct backend *backend, struct erasures journal, uint64_t f
     struct sql_array owners = { .buffer.arena = &arena };
     struct sql_array versions = owners, kinds = owners, shelves = owners, numbers = owners;
     struct statement statement = { .text =
-                                       "select contextd.finish_copy($1, $2, $3, $4, $5, $6, $7)" };
+                                       "select contextd.finish_copy($1, $2, $3, $4, $5, $6, $7)",
+                                   .slow = true };
 
     for (size_t i = 0; i < journal.count; i++) {
         const struct erasure *entry = &journal.items[i];
@@ -136,15 +137,15 @@ struct removal_reading {
 static FALLIBLE take_removal(void *context, const struct sql_row *row)
 {
     struct removal_reading *reading = context;
-    struct owner owner;
+    struct removal removal = { .version = sql_number_in(row, 1), .erased = sql_number_in(row, 2) };
 
     if (!row->columns[1].ptr) {
         NEED(reading->snapshot = heap_copy(row->columns[0]));
         return OK;
     }
-    if (!sql_bytes_in(row, 0, &owner, sizeof owner))
+    if (!sql_bytes_in(row, 0, &removal.owner, sizeof removal.owner))
         return MALFORMED;
-    return reading->visit(reading->context, owner, sql_number_in(row, 1));
+    return reading->visit(reading->context, removal);
 }
 
 err postgres_removals(struct backend *backend, removal_visitor visit, void *context)

@@ -2,8 +2,10 @@
 #include "lib/base/hash.h"
 #include "lib/store/postgres.h"
 
-/* A state's columns. A record's row has its shelf and number first, and its bytes last. */
-enum { VERSION, REBUILT_VERSION, BYTES, DUE_AT, BORN, KEY_ID, SLOT, LAST };
+/* A state's columns, and what a record's row and a commit's add. A record's shelf and number come
+ * first. */
+enum { VERSION, REBUILT_VERSION, BYTES, DUE_AT, ERA, TENANT_VERSION, KEY_ID, SLOT };
+enum { SEALED = SLOT + 1, OUTCOME = SLOT + 1, STORE_KEY_ID };
 
 enum outcome { DONE, LOST_RACE, OTHER_SLOT, OTHER_KEY };
 
@@ -27,7 +29,7 @@ struct answer {
     struct postgres *postgres;
     struct known_owner known;
     struct owner_state *state;
-    uint64_t outcome;
+    uint64_t outcome, store_key_id;
 };
 
 static FALLIBLE take_state(void *context, const struct sql_row *row)
@@ -35,17 +37,20 @@ static FALLIBLE take_state(void *context, const struct sql_row *row)
     struct answer *answer = context;
     struct known_owner *known = &answer->known;
 
-    known->born = sql_number_in(row, BORN);
+    known->exists = row->columns[SLOT].ptr;
     known->key_id = sql_number_in(row, KEY_ID);
     if (!sql_bytes_in(row, SLOT, &known->slot, sizeof known->slot))
         known->slot = (struct slot){ 0 };
-    answer->outcome = sql_number_in(row, LAST);
+    answer->outcome = sql_number_in(row, OUTCOME);
+    answer->store_key_id = sql_number_in(row, STORE_KEY_ID);
     *answer->state = (struct owner_state){
-        .exists = known->born,
+        .exists = known->exists,
         .version = sql_number_in(row, VERSION),
         .rebuilt_version = sql_number_in(row, REBUILT_VERSION),
         .bytes = sql_number_in(row, BYTES),
         .due_at = row->columns[DUE_AT].ptr ? (instant)sql_number_in(row, DUE_AT) : NEVER,
+        .era = sql_number_in(row, ERA),
+        .tenant_version = sql_number_in(row, TENANT_VERSION),
     };
     pthread_mutex_lock(&answer->postgres->known_lock);
     *place_of(answer->postgres, &known->owner) = *known;
@@ -53,17 +58,13 @@ static FALLIBLE take_state(void *context, const struct sql_row *row)
     return OK;
 }
 
-static FALLIBLE ask_state(struct answer *answer)
-{
-    struct statement statement = { .text = "select * from contextd.state($1, $2)" };
-
-    postgres_address(&statement, answer->postgres, &answer->known.owner);
-    return sql_run(answer->postgres->sql, &statement, take_state, answer);
-}
-
 err postgres_state(struct backend *backend, struct owner owner, struct owner_state *out)
 {
-    return ask_state(&(struct answer){ postgres_of(backend), .known.owner = owner, .state = out });
+    struct answer answer = { postgres_of(backend), .known.owner = owner, .state = out };
+    struct statement statement = { .text = "select * from contextd.state($1, $2)" };
+
+    postgres_address(&statement, answer.postgres, &owner);
+    return sql_run(answer.postgres->sql, &statement, take_state, &answer);
 }
 
 struct reading {
@@ -102,7 +103,7 @@ static FALLIBLE take_row(void *context, const struct sql_row *row)
                          unwrapped.kind ? NULL : &own_key };
 
     return reading->visit(reading->context,
-                          &(struct sealed_record){ .seal = seal, .bytes = row->columns[LAST] });
+                          &(struct sealed_record){ .seal = seal, .bytes = row->columns[SEALED] });
 }
 
 err postgres_read(struct backend *backend, struct owner owner, const struct selection *selection,
@@ -115,7 +116,8 @@ err postgres_read(struct backend *backend, struct owner owner, const struct sele
                                .context = context,
                                .owner_key = &owner_key };
     struct statement statement = {
-        .text = "select * from contextd.read($1, $2, $3, $4, $5, $6, $7, $8)"
+        .text = "select * from contextd.read($1, $2, $3, $4, $5, $6, $7, $8)",
+        .slow = selection->everything || (!selection->since && selection->range.limit > INT32_MAX),
     };
 
     postgres_address(&statement, postgres, &owner);
@@ -169,10 +171,11 @@ static FALLIBLE send_commit(struct answer *answer, const struct commit *commit, 
     struct known_owner known = answer->known;
     uint64_t key_id = postgres->key_id;
     struct statement statement = { .text = "select * from contextd.commit($1, $2, $3, $4, $5, $6, "
-                                           "$7, $8, $9, $10, $11, $12, $13, $14)" };
+                                           "$7, $8, $9, $10, $11, $12, $13, $14)",
+                                   .slow = true };
     err unwrapped = OK;
 
-    if (known.born)
+    if (known.exists)
         unwrapped = postgres_unwrap(postgres, known.key_id,
                                     (str){ (char *)&known.slot, sizeof known.slot }, &owner_key);
     else
@@ -185,7 +188,7 @@ static FALLIBLE send_commit(struct answer *answer, const struct commit *commit, 
     sql_number(&statement, version);
     sql_number(&statement, (uint64_t)commit->due_at);
     sql_number(&statement, key_id);
-    sql_number(&statement, known.born);
+    sql_number(&statement, !known.exists);
     sql_bytes(&statement, &known.slot, sizeof known.slot);
     TRY(add_changes(&statement, postgres, key_id, commit, unwrapped.kind ? NULL : &owner_key,
                     &arena));
@@ -208,8 +211,8 @@ err postgres_commit(struct backend *backend, const struct commit *commit, uint64
         if (answer.outcome == LOST_RACE)
             break;
         if (answer.outcome == OTHER_KEY) {
-            TRY(keyring_require(postgres->ring, answer.known.key_id, false));
-            postgres->key_id = answer.known.key_id;
+            TRY(keyring_require(postgres->ring, answer.store_key_id, false));
+            postgres->key_id = answer.store_key_id;
         }
     }
     return RACED;
@@ -217,7 +220,8 @@ err postgres_commit(struct backend *backend, const struct commit *commit, uint64
 
 err postgres_erase_owner(struct backend *backend, struct owner owner)
 {
-    struct statement statement = { .text = "select contextd.erase_owner($1, $2, $3)" };
+    struct statement statement = { .text = "select contextd.erase_owner($1, $2, $3)",
+                                   .slow = true };
 
     postgres_address(&statement, postgres_of(backend), &owner);
     sql_number(&statement, ERASURE_OWNER);

@@ -29,7 +29,8 @@ static FALLIBLE shred(struct backend *backend)
 
 static FALLIBLE begin_rotation(struct postgres *postgres, uint64_t key_id)
 {
-    struct statement statement = { .text = "select contextd.begin_rotation($1, $2, $3)" };
+    struct statement statement = { .text = "select contextd.begin_rotation($1, $2, $3)",
+                                   .slow = true };
     struct slot blinding;
     uint64_t lacking;
 
@@ -86,7 +87,8 @@ static FALLIBLE send_batch(const struct rewrapping *work, const struct owner *ow
 {
     SCRATCH(arena);
     struct sql_array shelves = { .buffer.arena = &arena }, numbers = shelves, slots = shelves;
-    struct statement statement = { .text = "select contextd.rewrap($1, $2, $3, $4, $5, $6, $7)" };
+    struct statement statement = { .text = "select contextd.rewrap($1, $2, $3, $4, $5, $6, $7)",
+                                   .slow = true };
 
     for (size_t i = first; i < MIN(work->count, first + SLOTS_A_BATCH); i++) {
         struct slot *slot;

@@ -18,7 +18,8 @@ enum {
     BYTEA_TYPE = 17,
     BIGINT_TYPE = 20,
     ARRAY_HEAD_WORDS = 5,
-    SILENCE_MILLISECONDS = 20000,
+    SILENCE_MILLISECONDS = 5000,
+    SLOW_SILENCE_MILLISECONDS = 60000,
     QUEUE_SECONDS = 5
 };
 
@@ -53,12 +54,19 @@ err sql_open(const char *url, unsigned most_connections, struct sql **out)
     return OK;
 }
 
+static void close_idle(struct sql *sql)
+{
+    pthread_mutex_lock(&sql->lock);
+    while (sql->idle_count)
+        PQfinish(sql->idle[--sql->idle_count]);
+    pthread_mutex_unlock(&sql->lock);
+}
+
 void sql_close(struct sql *sql)
 {
     if (!sql)
         return;
-    while (sql->idle_count)
-        PQfinish(sql->idle[--sql->idle_count]);
+    close_idle(sql);
     heap_free(sql->url);
     free(sql);
 }
@@ -98,6 +106,7 @@ static PGconn *connect_anew(struct sql *sql)
 
     if (PQstatus(connection) == CONNECTION_OK && PQsetnonblocking(connection, true) == 0) {
         PQsetNoticeProcessor(connection, ignore_notice, NULL);
+        sql->refuse_until = 0;
         return connection;
     }
     report(sql, PQerrorMessage(connection));
@@ -246,6 +255,8 @@ static FALLIBLE failure_of(struct sql *sql, const PGresult *result)
     report(sql, PQresultErrorMessage(result));
     if (str_equal(state, STR("53100")))
         return FAIL(E_FULL, "the database's disk is full");
+    if (str_equal(state, STR("XX001")))
+        return FAIL(E_CORRUPT, "a stored record is missing or damaged: run `contextd verify`");
     if (str_equal(state, STR("42501")))
         return FAIL(E_UNAVAILABLE, "the database denied permission: the role needs CREATE on the "
                                    "database at first, and then to own the schema contextd");
@@ -262,11 +273,12 @@ static FALLIBLE visit_result(const PGresult *result, sql_visitor visit, void *co
     return visit(context, &row);
 }
 
-static bool pump(PGconn *connection)
+static bool pump(PGconn *connection, bool slow)
 {
     for (int unsent; (unsent = PQflush(connection)) || PQisBusy(connection);)
         if (unsent < 0 ||
-            !wait_for(connection, POLLIN | (unsent ? POLLOUT : 0), SILENCE_MILLISECONDS) ||
+            !wait_for(connection, POLLIN | (unsent ? POLLOUT : 0),
+                      slow ? SLOW_SILENCE_MILLISECONDS : SILENCE_MILLISECONDS) ||
             !PQconsumeInput(connection))
             return false;
     return true;
@@ -274,13 +286,13 @@ static bool pump(PGconn *connection)
 
 /* After a failure of the database's the connection is given up, since it may lead to a server that
  * is no longer the primary. */
-static FALLIBLE collect(struct sql *sql, PGconn *connection, bool sent, sql_visitor visit,
-                        void *context)
+static FALLIBLE collect(struct sql *sql, PGconn *connection, bool sent, bool slow,
+                        sql_visitor visit, void *context)
 {
     err failure = OK, visited = OK;
     PGresult *result = NULL;
 
-    while (!failure.kind && sent && (sent = pump(connection)) &&
+    while (!failure.kind && sent && (sent = pump(connection, slow)) &&
            (result = PQgetResult(connection))) {
         ExecStatusType status = PQresultStatus(result);
 
@@ -293,6 +305,7 @@ static FALLIBLE collect(struct sql *sql, PGconn *connection, bool sent, sql_visi
     if (!sent) {
         report(sql, *PQerrorMessage(connection) ? PQerrorMessage(connection) : "no answer in time");
         failure = AWAY;
+        close_idle(sql); /* or each would cost a call the same wait */
     }
     if (failure.kind)
         PQfinish(connection);
@@ -312,7 +325,7 @@ err sql_run(struct sql *sql, const struct statement *statement, sql_visitor visi
                                   statement->values, statement->lengths, binary, 1) &&
                 PQsetSingleRowMode(connection);
 
-    return collect(sql, connection, sent, visit, context);
+    return collect(sql, connection, sent, statement->slow, visit, context);
 }
 
 static FALLIBLE keep_number(void *out, const struct sql_row *row)
@@ -332,5 +345,5 @@ err sql_run_script(struct sql *sql, const char *text)
     PGconn *connection;
 
     TRY(borrow(sql, &connection));
-    return collect(sql, connection, PQsendQuery(connection, text), NULL, NULL);
+    return collect(sql, connection, PQsendQuery(connection, text), true, NULL, NULL);
 }

@@ -18,6 +18,7 @@ void sql_close(struct sql *sql);
 /* Start one as `{ text }`, and add its parameters in order. It borrows their bytes. */
 struct statement {
     const char *text;
+    bool slow; /* it may wait for locks or move many rows, and so be silent for longer */
     int count;
     const char *values[16];
     int lengths[16];
@@ -43,7 +44,7 @@ FALLIBLE sql_byte_strings(struct statement *statement, struct sql_array *array);
 
 /* A null is absent. The bytes last until the visitor returns. */
 struct sql_row {
-    str columns[8];
+    str columns[10];
 };
 
 /* 0 for a null. */

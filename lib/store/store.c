@@ -161,6 +161,46 @@ err store_load(struct store *store, struct owner owner, uint64_t since, record_v
     return read_records(store, owner, memory, visit, context, out);
 }
 
+struct catching_up {
+    struct owner_state held, *now;
+    record_visitor visit;
+    void *context;
+};
+
+static FALLIBLE check_can_follow(const struct catching_up *up)
+{
+    uint64_t version = up->held.version;
+    bool only_grown = up->now->rebuilt_version <= version && version <= up->now->version;
+
+    return up->now->era == up->held.era && up->now->exists == up->held.exists &&
+                   (only_grown || !up->now->exists)
+               ? OK
+               : FAIL(E_RACED, "something held was removed");
+}
+
+static FALLIBLE follow(void *context, struct record_key key, str bytes)
+{
+    struct catching_up *up = context;
+
+    TRY(check_can_follow(up));
+    return up->visit(up->context, key, bytes);
+}
+
+err store_catch_up(struct store *store, struct owner owner, record_visitor visit, void *context,
+                   struct owner_state *state)
+{
+    struct catching_up up = { *state, state, visit, context };
+
+    TRY(store_load(store, owner, up.held.version, follow, &up, state));
+    return check_can_follow(&up);
+}
+
+bool store_tenant_is_current(const struct owner_state *copy, const struct owner_state *user)
+{
+    return copy->era == user->era && copy->exists == (user->tenant_version != 0) &&
+           copy->version >= user->tenant_version;
+}
+
 err store_scan(struct store *store, struct owner owner, struct record_range range,
                record_visitor visit, void *context)
 {

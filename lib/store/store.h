@@ -58,11 +58,18 @@ struct owner_state {
      * exist has one at or above that of every owner ever erased. */
     uint64_t version;
     /* The latest version that created the owner or removed a record from shelf 0. A copy taken at
-     * or after it can catch up through store_load's `since`. */
+     * or after it can catch up. In a shared store every erasure moves it. */
     uint64_t rebuilt_version;
     uint64_t bytes; /* of plaintext, on all shelves */
     instant due_at; /* when it next needs the sweeper, or NEVER */
+
+    /* A store that is not shared leaves these at 0. */
+    uint64_t era; /* versions of two eras cannot be compared: a failover may lose commits */
+    uint64_t tenant_version; /* of its tenant's own owner, or 0 if that does not exist */
 };
+
+/* Whether a copy of a tenant's own records is as new as a user's state says that they are. */
+bool store_tenant_is_current(const struct owner_state *copy, const struct owner_state *user);
 
 typedef err (*record_visitor)(void *context, struct record_key key, str bytes);
 
@@ -72,6 +79,11 @@ FALLIBLE store_state(struct store *store, struct owner owner, struct owner_state
  * (0 for all). E_CORRUPT if one fails authentication. */
 FALLIBLE store_load(struct store *store, struct owner owner, uint64_t since, record_visitor visit,
                     void *context, struct owner_state *out);
+
+/* Visits what a copy of shelf 0 at `*state` lacks, in one round trip, and updates `*state`.
+ * E_RACED, with nothing visited, if the copy has to be read again. */
+FALLIBLE store_catch_up(struct store *store, struct owner owner, record_visitor visit,
+                        void *context, struct owner_state *state);
 
 /* Up to `limit` records of one shelf, from `from` on, or from it back. */
 struct record_range {
@@ -140,10 +152,16 @@ FALLIBLE store_tenant_bytes(struct store *store, struct owner within, uint64_t *
 /* Whether other processes may write to it, so that a cached copy must be checked before use. */
 bool store_is_shared(const struct store *store);
 
-typedef err (*removal_visitor)(void *context, struct owner owner, uint64_t version);
+struct removal {
+    struct owner owner;
+    uint64_t version; /* a copy from before it is to be wiped */
+    bool erased;      /* on request, and not by the sweeper */
+};
+
+typedef err (*removal_visitor)(void *context, struct removal removal);
 
 /* Visits the owners that any process has erased, cleaned up or removed memory from since the last
- * call that succeeded, as far back as REMOVALS_KEPT. A copy from before `version` is to be wiped.
+ * call that succeeded, as far back as REMOVALS_KEPT.
  * One thread calls it. A store that is not shared visits none. */
 FALLIBLE store_removals(struct store *store, removal_visitor visit, void *context);
 

@@ -34,6 +34,15 @@ def _choose_store(request):
         Daemon.new_database = request.getfixturevalue("postgres").new_database
 
 
+@pytest.fixture(autouse=True)
+def _lend_databases(request):
+    if not ON_POSTGRES and "postgres" not in request.fixturenames:
+        yield
+        return
+    with request.getfixturevalue("postgres").lending():
+        yield
+
+
 @pytest.fixture
 def start_daemon(tmp_path_factory):
     """Starts daemons that end with the test: `start_daemon(config, **options of Daemon)`."""

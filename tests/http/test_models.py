@@ -216,7 +216,7 @@ def test_a_job_survives_a_kill_without_its_user_coming_back(start_daemon, model)
     wait_until(lambda: model.requests)
     talk.client.kill()
     model.open.set()
-    talk.client.advance_clock(seconds=61)
+    talk.client.advance_clock(seconds=600)  # past the dead daemon's lease, in a shared store
     talk.client.start()
     wait_until(lambda: len(model.requests) > 1)
     wait_until(lambda: RETOLD in talk.prompt())

@@ -64,7 +64,7 @@ def test_a_token_is_shown_once_and_never_stored_or_logged(daemon):
     assert daemon.items("/v1/tokens?limit=2") == issued
     daemon.stop()
     held = b"".join(
-        p.read_bytes() for p in [daemon.log_file, *daemon.data.iterdir()] if p.is_file()
+        p.read_bytes() for p in [daemon.log_file, *daemon.data.glob("*")] if p.is_file()
     )
     assert not any(text.encode() in held for text in [*secrets, daemon.token, "acme-"])
 

@@ -2,8 +2,7 @@
 
 import subprocess
 from pathlib import Path
-
-import pytest
+from tempfile import TemporaryDirectory
 
 from tests.support.daemon import BINARY, Daemon
 
@@ -21,7 +20,12 @@ def carve_folder(data: Path, secrets: Path) -> bytes:
 
 
 def carve(daemon: Daemon) -> bytes:
-    """Use as `assert b"canary" not in carve(daemon)`. The daemon may be running."""
-    if daemon.database:
-        pytest.skip("a store in PostgreSQL has no data folder")
-    return carve_folder(daemon.data, daemon.secrets)
+    """Use as `assert b"canary" not in carve(daemon)`. The daemon may be running.
+
+    The promise on PostgreSQL is about its tables, so there a copy of every row is carved.
+    """
+    if not daemon.database:
+        return carve_folder(daemon.data, daemon.secrets)
+    with TemporaryDirectory() as folder:
+        daemon.run("backup", folder).check_returncode()
+        return carve_folder(Path(folder), daemon.secrets)

@@ -8,6 +8,8 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,10 +27,13 @@ class Postgres:
     """`with Postgres() as server` runs it. Only a `durable` one waits for the disk."""
 
     def __init__(self, *, durable: bool = False) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="contextd-postgres-"))
+        parent = "/var/tmp" if durable else None  # /tmp may be memory, where a sync costs nothing
+        self.folder = Path(tempfile.mkdtemp(prefix="contextd-postgres-", dir=parent))
         self.data = self.folder / "data"
         self.settings = [f"fsync={durable}", "listen_addresses=", "max_connections=200"]
         self._names = (f"store_{number}" for number in itertools.count())
+        self._taken: list[str] = []
+        self._spare: list[str] = []
         self._pooler: subprocess.Popen[bytes] | None = None
         # Neither program runs as root.
         self._as_user: dict[str, Any] = {"cwd": self.folder}
@@ -72,9 +77,22 @@ class Postgres:
         return f"postgresql://contextd@/{database}?host={self.folder}&port={port}"
 
     def new_database(self) -> str:
-        name = next(self._names)
-        query(self.url("postgres"), f"create database {name}")
+        if self._spare:
+            name = self._spare.pop()
+            query(self.url(name), "drop schema if exists contextd cascade")
+        else:
+            name = next(self._names)
+            query(self.url("postgres"), f"create database {name}")
+        self._taken.append(name)
         return self.url(name)
+
+    @contextmanager
+    def lending(self) -> Iterator[None]:
+        """Databases taken within it are used again afterwards, which is faster than making more."""
+        earlier = len(self._taken)
+        yield
+        self._spare += self._taken[earlier:]
+        del self._taken[earlier:]
 
     def pooled(self, url: str) -> str:
         """The same database through PgBouncer, in transaction mode over three connections."""

@@ -76,7 +76,7 @@ static void a_copy_catches_up_unless_something_was_removed(void **state)
     erase(f->store, f->ann, 99);
     assert_ok(try_load(f->store, f->ann, 2, &listing));
     assert_string_equal(listing.text, "1=c ");
-    assert_int_equal(state_of(f->store, f->ann).rebuilt_version, 1);
+    assert_int_equal(state_of(f->store, f->ann).rebuilt_version, store_is_shared(f->store) ? 4 : 1);
     erase(f->store, f->ann, 2);
     assert_int_equal(state_of(f->store, f->ann).rebuilt_version, 5);
 }
