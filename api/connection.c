@@ -1,7 +1,7 @@
 #include "api/connection.h"
 
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <strings.h>
 #include <sys/socket.h>
@@ -145,6 +145,32 @@ static enum MHD_Result send_reply(struct connection *connection)
     return queued;
 }
 
+/* Returns how many bytes have come on the socket since the last call. */
+static uint64_t count_arrivals(struct connection *connection)
+{
+    uint64_t before = connection->arrived_bytes;
+    struct tcp_info info = { .tcpi_bytes_received = before };
+
+    getsockopt(connection->socket, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof info });
+    connection->arrived_bytes = info.tcpi_bytes_received;
+    return connection->arrived_bytes - before;
+}
+
+/* A client with Nagle's algorithm holds its body back until the headers are acknowledged. That
+ * takes a packet, which costs a sixth of a small call, so it is not sent if the body is here. */
+static void invite_body(struct connection *connection, const struct framing *framing)
+{
+    size_t header_bytes = MHD_get_connection_info(connection->exchange.connection,
+                                                  MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)
+                              ->header_size;
+    bool whole = count_arrivals(connection) == header_bytes + framing->length &&
+                 !framing->chunked && !connection->server->options.tls_key;
+
+    connection->body.awaited = !whole && (framing->length || framing->chunked);
+    if (connection->body.awaited)
+        setsockopt(connection->socket, IPPROTO_TCP, TCP_QUICKACK, &(int){ 1 }, sizeof(int));
+}
+
 static enum MHD_Result begin_request(struct connection *connection, struct MHD_Connection *http,
                                      const char *url, const char *method)
 {
@@ -171,9 +197,8 @@ static enum MHD_Result begin_request(struct connection *connection, struct MHD_C
         connection->body.unread = true;
         return send_reply(connection);
     }
-    /* A client with Nagle's algorithm holds its body back until the headers are acknowledged. */
-    if (connection->server->tcp && (framing.length || framing.chunked))
-        setsockopt(connection->socket, IPPROTO_TCP, TCP_QUICKACK, &(int){ 1 }, sizeof(int));
+    if (connection->server->tcp)
+        invite_body(connection, &framing);
     return MHD_YES;
 }
 
@@ -214,6 +239,8 @@ enum MHD_Result connection_step(void *server, struct MHD_Connection *http, const
     str bytes = { upload, *upload_size };
 
     *upload_size = 0;
+    if (!bytes.len && connection->body.awaited)
+        count_arrivals(connection);
     if (!failure->kind)
         *failure = bytes.len ? take_upload(connection, bytes) : run_handler(connection);
     return bytes.len ? MHD_YES : send_reply(connection);

@@ -26,6 +26,7 @@ struct connection {
     struct server *server;
     LIST_ENTRY(connection) link;
     int socket;
+    uint64_t arrived_bytes;
     bool surplus;               /* it came past the limit, and is only told so */
     _Atomic(duration) deadline; /* on the monotonic clock; NEVER while a handler runs */
     atomic_bool busy;
@@ -37,7 +38,8 @@ struct connection {
         uint64_t limit_bytes, reserved_bytes;
         atomic_uint_fast64_t *pool; /* where they are reserved */
         uint64_t pool_bytes;
-        bool unread; /* the reply went ahead of the body */
+        bool awaited; /* it did not come with the headers */
+        bool unread;  /* the reply went ahead of the body */
     } body;
 };
 
