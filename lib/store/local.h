@@ -100,6 +100,9 @@ FALLIBLE slots_grow(struct batch *batch, void *context);
 
 FALLIBLE slots_shred_to(struct local *local, uint64_t position);
 
+/* Readies the slots of a large job ahead of it, while other jobs go on. */
+FALLIBLE slots_prepare(struct local *local, uint64_t count);
+
 /* Counts no slot as fresh any more. Only the leader calls it. */
 void slots_distrust(struct local *local);
 

@@ -130,6 +130,14 @@ err slots_shred_to(struct local *local, uint64_t position)
     return result;
 }
 
+err slots_prepare(struct local *local, uint64_t count)
+{
+    uint64_t wanted = count + 2 * (uint64_t)READY_SLOTS;
+
+    TRY(local_run(local, (struct job){ .apply = slots_grow, .context = &wanted }));
+    return slots_shred_to(local, local_meta(local).tail);
+}
+
 void slots_distrust(struct local *local)
 {
     pthread_mutex_lock(&local->shredding);

@@ -237,6 +237,8 @@ err local_commit(struct backend *backend, const struct commit *commit, uint64_t 
     job.urgent = commit->kind == COMMIT_CLEANUP || commit->kind == COMMIT_ERASURE;
     for (size_t i = 0; i < commit->change_count; i++)
         job.slots += commit->changes[i].kind == CHANGE_PUT;
+    if (job.slots > READY_SLOTS && !job.urgent)
+        TRY(slots_prepare(local_of(backend), job.slots));
     return local_run(local_of(backend), job);
 }
 
