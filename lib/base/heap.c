@@ -13,7 +13,7 @@ void heap_free(void *block)
 
 size_t heap_size(const void *block)
 {
-    return malloc_usable_size((void *)block);
+    return block ? malloc_usable_size((void *)block) + sizeof(size_t) : 0;
 }
 
 char *heap_copy(str text)

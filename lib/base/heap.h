@@ -7,7 +7,7 @@
 /* Wipes and frees what malloc or calloc returned. Takes NULL. */
 void heap_free(void *block);
 
-/* The bytes that such a block occupies. 0 for NULL. */
+/* The bytes that such a block occupies, with its header. 0 for NULL. */
 size_t heap_size(const void *block);
 
 /* A copy of `text` followed by a NUL, or NULL. */

@@ -1,6 +1,9 @@
 #include "lib/memory/working_set.h"
 
+#include <malloc.h>
 #include <stdlib.h>
+
+enum { LEAST_TRIMMED_BYTES = 1 << 20 };
 
 static uint64_t owner_hash(const struct owner *owner)
 {
@@ -88,6 +91,7 @@ static void evict_oldest(struct working_set *set)
     leave_list(set, resident);
     resident->holders++;
     set->bytes -= resident->counted_bytes;
+    set->evicted_bytes += resident->counted_bytes;
     resident->counted_bytes = 0;
     pthread_mutex_unlock(&set->lock);
 
@@ -103,9 +107,20 @@ static void evict_oldest(struct working_set *set)
 /* A call releases its tenant's library and then its user, so the latest two stay if one is that. */
 static void evict_down_to(struct working_set *set, size_t limit_bytes)
 {
-    while (set->bytes > limit_bytes && set->oldest != set->newest &&
+    /* The limit also covers the gaps that eviction leaves in the heap. */
+    size_t slack_bytes = limit_bytes / 4;
+
+    while (set->bytes > limit_bytes - slack_bytes && set->oldest != set->newest &&
            !(set->oldest->library.loaded && set->oldest->newer == set->newest))
         evict_oldest(set);
+    if (set->evicted_bytes < MAX(slack_bytes / 2, LEAST_TRIMMED_BYTES))
+        return;
+
+    /* Threads have heaps of their own, and one cannot use what is free in another's. */
+    set->evicted_bytes = 0;
+    pthread_mutex_unlock(&set->lock);
+    malloc_trim(0);
+    pthread_mutex_lock(&set->lock);
 }
 
 void working_set_release(struct working_set *set, struct resident *resident, size_t limit_bytes)

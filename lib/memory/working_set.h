@@ -1,6 +1,7 @@
 /* lib/memory/working_set.h - The users and tenants' libraries in memory, each behind its own lock.
  *
- * Past its limit, the users longest unused are wiped. One in use, and the latest, always stay.
+ * Past three quarters of its limit, the users longest unused are wiped. One in use, and the
+ * latest, always stay.
  * Threads: any.
  */
 #pragma once
@@ -26,6 +27,7 @@ struct working_set {
     struct table residents;
     struct resident *oldest, *newest;
     size_t bytes;
+    size_t evicted_bytes; /* since free pages were last given back to the system */
 };
 
 /* Finds or adds the resident, and waits for its lock. A new one's user is not loaded. */
