@@ -149,7 +149,8 @@ static FALLIBLE write_request(struct writing *w)
 
     for (size_t i = 0; i < t->slot_count; i++)
         bytes += t->slots[i].piece->own.json.len + t->slots[i].call_id.len + 32;
-    NEED(buffer_room(w->splicer.out, bytes));
+    /* With room for what the caller writes next, so that the request is not moved. */
+    NEED(buffer_room(w->splicer.out, bytes + MIN(bytes / 4, 16384)));
 
     splice_open(&w->splicer, opening);
     count(w, IN_HEAD, opening->tools);

@@ -32,17 +32,17 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
     va_list args;
 
-    va_start(args, format);
-    size_t len = (size_t)vsnprintf(NULL, 0, format, args);
-    va_end(args);
+    for (size_t len = 0; buffer_room(buffer, len);) {
+        size_t room = buffer->capacity - buffer->len;
 
-    char *room = buffer_room(buffer, len);
-    if (!room)
-        return;
-    va_start(args, format);
-    (void)vsnprintf(room, len + 1, format, args);
-    va_end(args);
-    buffer->len += len;
+        va_start(args, format);
+        len = (size_t)vsnprintf(buffer->ptr + buffer->len, room, format, args);
+        va_end(args);
+        if (len < room) {
+            buffer->len += len;
+            return;
+        }
+    }
 }
 
 err buffer_finish(struct buffer *buffer, str *out)

@@ -53,22 +53,29 @@ static FALLIBLE route(struct call *call)
     return OK;
 }
 
+err choose_read_earlier(struct call *call)
+{
+    str stored;
+
+    TRY(arena_copy(call->visit->arena, call->thread->tail, &stored));
+    return tail_decode(stored, call->visit->arena, &call->earlier_tail);
+}
+
 err choose_begin(struct call *call)
 {
     const struct context_input *input = call->input;
     const struct thread *thread = call->thread;
-    struct arena *arena = call->visit->arena;
     struct tail *tail = &call->tail;
     uint64_t question = 0;
-    str stored;
 
     call->question_index = thread_question_before(thread, thread->message_count);
     if (call->question_index < thread->message_count)
         question = thread->messages[call->question_index]->position;
-    TRY(arena_copy(arena, thread->tail, &stored));
-    TRY(tail_decode(stored, arena, &call->earlier_tail));
-    if (call->earlier_tail.question_position == question)
+    call->earlier_tail.question_position = tail_question(thread->tail);
+    if (call->earlier_tail.question_position == question) {
+        TRY(choose_read_earlier(call));
         *tail = call->earlier_tail;
+    }
     tail->question_position = question;
 
     if (input->query.ptr && !str_equal(input->query, tail->query)) {
@@ -231,12 +238,14 @@ err choose_documents(struct call *call, uint32_t limit_tokens)
 static bool is_recallable(void *context, const struct recall_item *recall)
 {
     const struct call *call = context;
-    const struct item *item = item_of_recall(recall);
 
-    if (item->pinned || !search_sees(item, call->thread, call->profile->recall_scope))
+    /* Only the item's first fields are in the cache by now. What is timeless there is pinned. */
+    if (recall->timeless)
         return false;
-    return item_is_fact(item) || item->thread != call->thread ||
-           !window_holds(prompt_window(call->prompt), item->message.position);
+    if (recall->thread != call->thread->number)
+        return search_sees(item_of_recall(recall), call->thread, call->profile->recall_scope);
+    return recall->kind == RECALL_FACT ||
+           !window_holds(prompt_window(call->prompt), recall->position);
 }
 
 static void add_start_of(struct buffer *out, str text)
@@ -347,7 +356,8 @@ err choose_recall(struct call *call, uint32_t limit_tokens)
     TRY(recall_search(visit->user->index, &query, visit->arena, &found));
     TRY(recall_pack(&found, call->dialect.tokenizer, limit_tokens, visit->arena, &block->ledger,
                     &block->content));
-    for (size_t i = 0; i < found.count; i++)
+    /* They tell when a stored tail has lost a source, and a dry run stores none. */
+    for (size_t i = 0; i < found.count && !visit->dry_run; i++)
         if (found.hits[i].packed)
             reference_write(&references, item_of_recall(found.hits[i].item));
     return buffer_finish(&references, &block->references);

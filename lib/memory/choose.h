@@ -10,6 +10,10 @@
 /* Takes up the turn's stored tail and the call's inputs, and routes. Needs no prompt yet. */
 FALLIBLE choose_begin(struct call *call);
 
+/* Of an earlier turn's tail, choose_begin reads only the question's position. This reads the rest.
+ */
+FALLIBLE choose_read_earlier(struct call *call);
+
 /* See grounding_gather. It comes before the prompt is opened. */
 FALLIBLE choose_corpora(struct call *call);
 

@@ -150,8 +150,10 @@ static FALLIBLE keep_earlier_tail(struct call *call, bool *kept)
     struct buffer tails = { .arena = call->visit->arena };
 
     *kept = call->fit.keeps_tail && !call->fit.compacted &&
-            (tail_tokens(earlier) || earlier->citation.len) &&
             earlier->question_position != call->tail.question_position;
+    if (*kept)
+        TRY(choose_read_earlier(call));
+    *kept = *kept && (tail_tokens(earlier) || earlier->citation.len);
     if (!*kept)
         return OK;
     buffer_add(&tails, call->kept_tails);

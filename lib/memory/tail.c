@@ -154,6 +154,11 @@ err tail_decode(str bytes, struct arena *arena, struct tail *out)
     return codec_finish(&in);
 }
 
+uint64_t tail_question(str bytes)
+{
+    return codec_get_uint(&(struct reader){ .rest = bytes });
+}
+
 uint32_t tail_tokens(const struct tail *tail)
 {
     uint32_t tokens = 0;

@@ -43,6 +43,9 @@ void tail_encode(const struct tail *tail, struct buffer *out);
 /* Empty bytes give an empty tail. */
 FALLIBLE tail_decode(str bytes, struct arena *arena, struct tail *out);
 
+/* The `question_position` of an encoded tail, and 0 of none. */
+uint64_t tail_question(str bytes);
+
 uint32_t tail_tokens(const struct tail *tail);
 
 /* Its blocks, joined. */

@@ -208,7 +208,6 @@ err words_split(str text, struct arena *arena, struct words *out)
                       sizeof(struct word)));
 
     err failure = read_all(&splitter);
-    words_wipe_stemmers();
     *out = splitter.words;
     return failure;
 }

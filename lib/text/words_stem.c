@@ -35,7 +35,7 @@ static const char stop_words[] =
     "的 了 是 我 你 您 他 她 它 们 們 在 有 和 吗 嗎 呢 吧 啊 这 這 那 哪 什 么 麼 怎 个 個 也 "
     "都 就 很 不 请 請 私 何 は が を に の で と も へ か です ます した して ませ せん すか まし";
 
-enum { STOP_SLOTS = 2048, LONGEST_STEMMED = 48 };
+enum { STOP_SLOTS = 2048, LONGEST_STEMMED = 48, STEMMER_BYTES = LONGEST_STEMMED + 8 };
 
 static uint64_t stop_hashes[STOP_SLOTS];
 
@@ -61,10 +61,7 @@ static const struct {
     { "arabic", 0x600, 0x6ff }, { "hindi", 0x900, 0x97f }, { "tamil", 0xb80, 0xbff },
 };
 
-static _Thread_local struct {
-    struct sb_stemmer *stemmer;
-    bool holds_text;
-} stemmers[COUNT_OF(languages)];
+static _Thread_local struct sb_stemmer *stemmers[COUNT_OF(languages)];
 
 static pthread_key_t thread_exit;
 
@@ -72,8 +69,8 @@ static void delete_stemmers(void *unused)
 {
     (void)unused;
     for (size_t i = 0; i < COUNT_OF(stemmers); i++) {
-        sb_stemmer_delete(stemmers[i].stemmer);
-        stemmers[i].stemmer = NULL;
+        sb_stemmer_delete(stemmers[i]);
+        stemmers[i] = NULL;
     }
 }
 
@@ -89,24 +86,19 @@ __attribute__((constructor)) static void prepare(void)
     pthread_key_create(&thread_exit, delete_stemmers);
 }
 
-/* Longer than any word, so that it also sizes the stemmer's buffer once and for all. */
-static bool overwrite(struct sb_stemmer *stemmer)
-{
-    static const sb_symbol blank[LONGEST_STEMMED + 8];
-
-    return sb_stemmer_stem(stemmer, blank, sizeof blank) != NULL;
-}
-
 static FALLIBLE open_stemmer(size_t language)
 {
+    /* Longer than any word, so that it sizes the stemmer's buffer once and for all. */
+    static const sb_symbol blank[STEMMER_BYTES];
+
     NEED(pthread_setspecific(thread_exit, stemmers) == 0);
 
     struct sb_stemmer *stemmer = sb_stemmer_new(languages[language].name, NULL);
-    if (!stemmer || !overwrite(stemmer)) {
+    if (!stemmer || !sb_stemmer_stem(stemmer, blank, sizeof blank)) {
         sb_stemmer_delete(stemmer);
         return NO_MEMORY;
     }
-    stemmers[language].stemmer = stemmer;
+    stemmers[language] = stemmer;
     return OK;
 }
 
@@ -120,23 +112,20 @@ err words_stem(str word, uint64_t *out)
            (first < languages[language].first || first > languages[language].last))
         language++;
 
-    if (language < COUNT_OF(languages) && word.len > 2 && word.len <= LONGEST_STEMMED) {
-        if (!stemmers[language].stemmer)
-            TRY(open_stemmer(language));
-
-        struct sb_stemmer *stemmer = stemmers[language].stemmer;
-        stemmers[language].holds_text = true;
-        NEED(word.ptr = (const char *)sb_stemmer_stem(stemmer, (const sb_symbol *)word.ptr,
-                                                      (int)word.len));
-        word.len = (size_t)sb_stemmer_length(stemmer);
+    if (language == COUNT_OF(languages) || word.len <= 2 || word.len > LONGEST_STEMMED) {
+        *out = hash_str(0, word);
+        return OK;
     }
-    *out = hash_str(0, word);
-    return OK;
-}
+    if (!stemmers[language])
+        TRY(open_stemmer(language));
 
-void words_wipe_stemmers(void)
-{
-    for (size_t i = 0; i < COUNT_OF(stemmers); i++)
-        if (stemmers[i].holds_text)
-            stemmers[i].holds_text = !overwrite(stemmers[i].stemmer);
+    struct sb_stemmer *stemmer = stemmers[language];
+    char *stem;
+
+    NEED(stem = (char *)sb_stemmer_stem(stemmer, (const sb_symbol *)word.ptr, (int)word.len));
+    *out = hash_str(0, (str){ stem, (size_t)sb_stemmer_length(stemmer) });
+
+    /* The stem lies in the stemmer's buffer, which outlasts an erasure. */
+    explicit_bzero(stem, STEMMER_BYTES);
+    return OK;
 }

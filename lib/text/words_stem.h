@@ -8,6 +8,3 @@ bool words_is_stop(uint64_t hash);
 
 /* The hash of the word's stem, in the language that its script suggests. */
 FALLIBLE words_stem(str word, uint64_t *out);
-
-/* Overwrites what the calling thread's stemmers keep of the words that they were given. */
-void words_wipe_stemmers(void);
