@@ -291,29 +291,46 @@ static FALLIBLE shorten_turn(struct fitting *f)
     return fold_steps(prompt, input->messages[input->message_count - 1]->position + 1);
 }
 
+static bool holds_signed_thinking(const struct prompt *prompt, uint64_t after_position)
+{
+    const struct transcript *t = &prompt->transcript;
+
+    for (size_t i = 0; prompt->input.dialect->format == FORMAT_ANTHROPIC && i < t->slot_count;
+         i++) {
+        const struct slot *slot = &t->slots[i];
+
+        if (slot->piece->kind == PIECE_THINKING && slot->piece->own.json.len && !slot->stripped &&
+            slot->message->position > after_position)
+            return true;
+    }
+    return false;
+}
+
+/* A compaction in mid-turn would strip the thinking that the model is working from. So where it
+ * thinks, a turn starts with some room for its steps. */
+static uint32_t headroom(const struct prompt *prompt)
+{
+    bool starts_turn = prompt_question(prompt) > prompt->window.sent_through;
+
+    return starts_turn && prompt->window.sent_through && holds_signed_thinking(prompt, 0)
+               ? prompt_room(prompt) / 8
+               : 0;
+}
+
 /* Whether the turn of the latest request has closed with thinking that was signed over its tail. */
 static bool keeps_tail(const struct prompt *prompt)
 {
-    const struct transcript *t = &prompt->transcript;
     const struct window *window = &prompt->window;
     uint64_t question = window->sent.question;
 
-    if (prompt->input.dialect->format != FORMAT_ANTHROPIC || !prompt->with_kept_tails ||
-        !window->sent.tail || !question || question >= prompt_question(prompt) ||
-        window->signing.through != window->sent_through)
+    if (!prompt->with_kept_tails || !window->sent.tail || !question ||
+        question >= prompt_question(prompt) || window->signing.through != window->sent_through)
         return false;
     for (size_t i = 0; i < prompt->input.kept_tail_count; i++) {
         if (prompt->input.kept_tails[i].question_position == question)
             return false;
     }
-    for (size_t i = 0; i < t->slot_count; i++) {
-        const struct slot *slot = &t->slots[i];
-
-        if (slot->piece->kind == PIECE_THINKING && slot->piece->own.json.len && !slot->stripped &&
-            slot->message->position > question)
-            return true;
-    }
-    return false;
+    return holds_signed_thinking(prompt, question);
 }
 
 /* Whether a message at or past `from` and below `to` was in the buffer that the caller gave. */
@@ -344,7 +361,7 @@ err prompt_fit(struct prompt *prompt, struct prompt_needs needs, struct prompt_f
     TRY(transcript_load(prompt));
 
     uint32_t room = prompt_room(prompt), wanted = left_over(room, needs.wanted_tokens);
-    if (!fits(prompt, wanted))
+    if (!fits(prompt, left_over(wanted, headroom(prompt))))
         TRY(evict_turns(&f));
     if (!fits(prompt, wanted))
         TRY(shorten_turn(&f));

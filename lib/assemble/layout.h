@@ -52,7 +52,7 @@ struct unit {
     uint32_t slot_from, slot_count;
     uint32_t tokens, kept_tail_tokens;
     bool altered;    /* it is not what the caller would send, given the same messages */
-    bool rearranged; /* an item of its reply was moved or left out */
+    bool rearranged; /* an item of its reply was moved, rewritten or left out */
 };
 
 enum { OMISSIONS_LISTED = 48 };

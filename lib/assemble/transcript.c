@@ -315,7 +315,8 @@ static FALLIBLE read_step(struct walk *walk)
         const struct fragments *fragments;
 
         TRY(visit(prompt, index, &unit, &fragments));
-        unit.rearranged |= !fragments->rendering.count;
+        unit.rearranged |=
+            !fragments->rendering.count || (index > walk->next && !fragments->is_item);
         for (size_t i = 0; i < fragments->rendering.count; i++)
             TRY(add_piece(prompt, &unit, &fragments->rendering.pieces[i], messages[index], 0));
     }

@@ -25,31 +25,37 @@ static void read_url(str url, struct media *out)
     out->data = str_slice(url, (size_t)(at - url.ptr) + separator.len, url.len);
 }
 
-static bool is_base64_digit(char c)
-{
-    return ascii_alnum(c) || c == '+' || c == '/' || c == '=';
-}
-
-/* Encoders break lines, and providers refuse that. */
-static FALLIBLE tidy_base64(struct arena *arena, str *data)
+static size_t count_base64_digits(str text)
 {
     size_t len = 0;
-    char *tidy;
 
-    while (len < data->len && is_base64_digit(data->ptr[len]))
+    while (len < text.len && (ascii_alnum(text.ptr[len]) || ascii_among(text.ptr[len], "+/")))
         len++;
-    if (len == data->len)
+    return len;
+}
+
+/* Encoders break lines and leave the padding out, and providers refuse both. */
+static FALLIBLE tidy_base64(struct arena *arena, str *data)
+{
+    struct buffer tidy = { .arena = arena };
+    size_t digits = count_base64_digits(*data);
+    str rest = *data;
+
+    if (digits % 4 != 1 &&
+        str_equal(str_slice(rest, digits, rest.len), (str){ "===", -digits % 4 }))
         return OK;
-    NEED(tidy = arena_alloc(arena, data->len, 1));
-    len = 0;
-    for (const char *at = data->ptr; at < data->ptr + data->len; at++) {
-        if (is_base64_digit(*at))
-            tidy[len++] = *at;
-        else if (*at != '\n' && *at != '\r')
-            return FAIL(E_INVALID, "the data of an image or a file must be standard base64");
+    NEED(buffer_room(&tidy, rest.len + 2));
+    while (rest.len && (digits || ascii_among(*rest.ptr, "\r\n"))) {
+        buffer_add(&tidy, str_slice(rest, 0, digits));
+        rest = str_slice(rest, MAX(digits, 1), rest.len);
+        digits = count_base64_digits(rest);
     }
-    *data = (str){ tidy, len };
-    return OK;
+    while (rest.len && ascii_among(*rest.ptr, "=\r\n"))
+        rest = str_slice(rest, 1, rest.len);
+    if (rest.len || tidy.len % 4 == 1)
+        return FAIL(E_INVALID, "the data of an image or a file must be standard base64");
+    buffer_add(&tidy, (str){ "==", -tidy.len % 4 });
+    return buffer_finish(&tidy, data);
 }
 
 /* Providers refuse data that is not of its declared type, so the type is read from the data. */

@@ -42,6 +42,7 @@ static FALLIBLE read_tool(const json_t *source, enum format format, struct tool 
                               : FORMAT_RESPONSES;
     out->custom = custom && !out->schema;
     out->schema = out->schema ? out->schema : member(out->body, "parameters");
+    out->schema = out->schema ? out->schema : member(source, "inputSchema"); /* MCP's */
     out->description = member_str(out->body, "description");
     TRY(shape_need_str(out->body, "name", &out->name));
     if (format != FORMAT_TEXT && !render_is_legal(out->name, render_name_limit(format)))
@@ -60,7 +61,7 @@ static FALLIBLE complete_schema(struct tool *tool)
     if (tool->custom)
         NEED(schema = json_pack("{s:s, s:{s:{s:s}}, s:[s]}", "type", "object", "properties",
                                 "input", "type", "string", "required", "input"));
-    else if (!member(tool->schema, "type"))
+    else if (!member(tool->schema, "type") || !member(tool->schema, "properties"))
         NEED(schema = json_pack("{s:s, s:{}}", "type", "object", "properties"));
     else
         return OK;

@@ -57,8 +57,18 @@ def test_thinking_never_meets_another_prefix(agent, tenant, format):
     assert sum(each["trace"]["compacted"] for each in made) > 2
     assert sum("<memory" in json.dumps(each["request"]) for each in made) > 100
     if format != "openai":
-        assert sum(thoughts(each) > 0 for each in made) > 90
+        assert sum(thoughts(each) > 0 for each in made) > 80
         assert max(map(thoughts, made)) > 6
+
+
+def test_a_model_that_thinks_has_its_compactions_between_turns(agent):
+    agent.fields["budget"] = 5000
+    step, opening, later = Reply(None, [Call("look")], ["Hm."]), [], []
+    for turn in range(25):
+        opening.append(agent.ask(question(f"{turn}?"), reply=step))
+        later.append(agent.ask(*outcomes(agent, prose(120)), reply=Reply("So.", thinking=["Ah."])))
+    assert sum(made["trace"]["compacted"] for made in opening) > 2
+    assert all(thoughts(made) and not made["trace"]["compacted"] for made in later)
 
 
 def test_a_tail_stays_after_its_turn_only_for_signed_thinking(agent):

@@ -19,7 +19,8 @@ def converse(agent, seed, other, calls):
     """Talks to one provider while each prompt is also written for the other, then fails over."""
     conversation = Conversation(agent, seed)
     for number in range(calls):
-        messages, fields = conversation.next_messages(), conversation.disturb()
+        edited = conversation.edit()
+        messages, fields = edited or (conversation.next_messages(), conversation.disturb())
         if number == calls * 2 // 3 and other != "text":
             agent.fields["format"], other = other, agent.format
         if other != agent.format:

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.agent import (
     Agent,
+    Image,
     Pdf,
     answer,
     call_ids,
@@ -150,6 +151,21 @@ def test_ids_go_when_any_item_of_their_reply_is_left_out(shared_daemon, path, re
     assert not any("id" in item for item in made["request"]["input"])
 
 
+def test_reasoning_goes_when_its_answer_was_rewritten(shared_daemon, path):
+    agent = Agent(shared_daemon, path, format="responses")
+    agent.ask(question("Go"), reply=Reply("Gone.", thinking=["Hm."]))
+    agent.unsent[1:] = [answer("Gone.")]
+    assert dropped(agent.context(question("So?"))) == {("thinking", "unlinked")}
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_custom_call_of_chat_completions_is_valid_everywhere(shared_daemon, path, format):
+    call = {"id": "c1", "type": "custom", "custom": {"name": "sql", "input": "SELECT 1"}}
+    thread = [question("Go"), {"role": "assistant", "tool_calls": [call]}]
+    made = Agent(shared_daemon, path, format=format).context(*thread)
+    assert "SELECT 1" in json.dumps(made["request"])
+
+
 def test_the_items_of_one_reply_become_one_message(render):
     thread = [question("Go"), *calls("responses", "c1", "c2")]
     thread += [{"type": "message", "role": "assistant", "content": "Looking."}]
@@ -189,6 +205,15 @@ def test_tools_and_files_convert_between_all_shapes(shared_daemon, path, shape, 
     sent = unmarked(agent.context(question(["Read.", Pdf()], shape))["request"])
     assert sent["tools"] == [tool(format, "look", "Find.", SCHEMA)]
     assert Pdf().data in json.dumps(sent)
+
+
+def test_a_schema_is_found_under_mcps_name_and_always_has_properties(render):
+    tools = [
+        {"name": "a", "inputSchema": SCHEMA},
+        {"name": "b", "input_schema": {"type": "object"}},
+    ]
+    sent = render("responses", question("Go"), tools=tools)["request"]["tools"]
+    assert [each["parameters"] for each in sent] == [SCHEMA, {"type": "object", "properties": {}}]
 
 
 def test_nested_parameters_are_counted(render):
@@ -255,6 +280,8 @@ def test_an_image_that_a_provider_would_refuse_is_mended_or_left_out(shared_daem
     agent = Agent(shared_daemon, path, format=format, dry_run=True)
     mislabelled = png(64, 64).data
     assert mislabelled in json.dumps(send(f"{mislabelled[:40]}\n{mislabelled[40:]}\n")["request"])
+    for padded in (png(64, 64, padding).data for padding in range(3)):
+        assert f'{padded}"' in json.dumps(send(padded.rstrip("="))["request"])
     assert dropped(send(base64.b64encode(b"<html>Not found</html>").decode())) == {
         ("image", "format")
     }
@@ -291,6 +318,10 @@ def test_text_cannot_pose_as_another_message(render):
         (
             {"append": [{"role": "user", "content": [{"type": "image_url"}]}]},
             "append[0].content[0]",
+        ),
+        *(
+            ({"append": [question([Image(data)])]}, "append[0].content[0]")
+            for data in ("iVBORw0KG", "iVBO=w0K", "iVBO-w0K")
         ),
         ({"append": [{"role": "tool", "content": "x"}]}, "append[0].tool_call_id"),
         ({"append": [{"role": "assistant", "tool_calls": [{}]}]}, "append[0].tool_calls[0].id"),

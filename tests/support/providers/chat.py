@@ -38,7 +38,11 @@ _IMAGE = record({"url": STRING}, detail=one_of("auto", "low", "high", "original"
 _FILE = record({}, file_data=STRING, file_id=STRING, filename=STRING)
 _AUDIO = record({"data": STRING, "format": one_of("wav", "mp3")})
 _FUNCTION_CALL = record({"name": TOOL_NAME, "arguments": STRING})
-_CALL = tagged("type", {"function": record({"id": CALL_ID, "function": _FUNCTION_CALL})})
+_CALLS = {
+    "function": record({"id": CALL_ID, "function": _FUNCTION_CALL}),
+    "custom": record({"id": CALL_ID, "custom": record({"name": TOOL_NAME, "input": STRING})}),
+}
+_CALL = tagged("type", _CALLS)
 _FUNCTION = record(
     {"name": TOOL_NAME}, description=STRING, parameters=OBJECT, strict=nullable(BOOLEAN)
 )
@@ -107,7 +111,7 @@ class Chat:
         add_header(prompt, message["role"], message.get("name"))
         add_content(prompt, message.get("content"), f"{path}.content")
         for call in calls:
-            add_call(prompt, call["id"], call["function"], path)
+            add_call(prompt, call["id"], call[call["type"]], path)
 
     def write(self, request: Json, reply: Reply, bill: Bill, output_tokens: int) -> Json:
         message: Json = {"role": "assistant", "content": reply.text, "refusal": None}

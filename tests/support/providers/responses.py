@@ -136,9 +136,10 @@ class Responses:
 
     def _read_item(self, item: Json, prompt: Prompt, path: str) -> None:
         kind = item.get("type", "message")
-        if kind == "message" or (prompt.ends_with_results and kind != "function_call_output"):
+        is_result = kind.endswith("_call_output")
+        if kind == "message" or (prompt.ends_with_results and not is_result):
             prompt.require_results(path)
-        prompt.ends_with_results = kind == "function_call_output"
+        prompt.ends_with_results = is_result
         if kind == "message":
             add_header(prompt, item["role"])
             add_content(prompt, item["content"], f"{path}.content")
@@ -151,6 +152,9 @@ class Responses:
         elif kind == "reasoning":
             prompt.add(item["id"], sum(prompt.count(part["text"]) for part in item["summary"]))
         else:
+            if "call_id" in item:
+                CALL_ID(item["call_id"], f"{path}.call_id")
+                (prompt.close_call if is_result else prompt.open_call)(item["call_id"], path)
             prompt.add_opaque(item)
 
     def _check_ids(self, items: list[Json], verify_origin: bool) -> None:
