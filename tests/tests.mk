@@ -1,5 +1,5 @@
-# make test       the unit and HTTP tests; `make unit` or `make http TESTS='-k name'` runs one kind
-# make stress     the same, with the long versions
+# make test       all tests; `make unit`, `make fuzz` or `make http TESTS='-k name'` runs one kind
+# make stress     the same, with the long versions; then the short ones under each sanitizer
 # make lint       formats and static checks; `make format` mends what it can
 # make coverage   line coverage of lib/ and api/
 
@@ -10,7 +10,7 @@ UNIT_TESTS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 C_FILES = $(wildcard $(addsuffix /*.[ch],lib/* api daemon tests/*))
 TEST_ENV = CONTEXTD_BUILD=$(abspath $(BUILD)) CONTEXTD_MODELS=$(abspath $(MODELS))
 
-.PHONY: test-setup test unit http stress lint tidy format coverage
+.PHONY: test-setup test suite unit http stress sanitize lint tidy format coverage
 
 test-setup:
 	@daemon/install-packages.sh daemon/packages.txt tests/packages.txt
@@ -22,13 +22,21 @@ $(VENV)/installed: tests/requirements.txt
 	@$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	@touch $@
 
-test: test-setup
+test: suite
+	@$(SUBMAKE) --output-sync fuzz
+
+suite: test-setup
 	@$(SUBMAKE) all models $(UNIT_TESTS)
 	@$(SUBMAKE) --output-sync unit
 	@$(SUBMAKE) http
 
 stress:
 	@STRESS=1 $(MAKE) --no-print-directory test
+	@$(MAKE) --no-print-directory sanitize
+
+sanitize:
+	@$(MAKE) --no-print-directory suite BUILD=build/asan
+	@$(MAKE) --no-print-directory suite BUILD=build/tsan
 
 $(UNIT_TESTS): %: %.o $(BUILD)/libcontextd.a
 	@$(LINK) -lcmocka
@@ -61,5 +69,5 @@ format:
 
 coverage:
 	@test ! -d build/coverage || find build/coverage -name '*.gcda' -delete
-	@$(MAKE) --no-print-directory test BUILD=build/coverage
+	@$(MAKE) --no-print-directory suite BUILD=build/coverage
 	$(VENV)/bin/gcovr build/coverage --filter lib/ --filter api/ --fail-under-line 90

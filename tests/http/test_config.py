@@ -26,8 +26,9 @@ def in_force(result):
 
 
 def test_the_shipped_file_states_every_default(check):
-    uncommented = re.sub(r"(?m)^;(\w+ = \S.*)$", r"\1", SHIPPED)
-    assert check(uncommented).stdout == check(SHIPPED).stdout
+    without_examples = re.sub(r"(?ms)^;\[.*?(?=^\[|\Z)", "", SHIPPED)
+    uncommented = re.sub(r"(?m)^;(\w+ = \S.*)$", r"\1", without_examples)
+    assert in_force(check(uncommented)) == in_force(check(SHIPPED))
     for section in in_force(check("")).values():
         for key in section:
             assert f"\n;{key} =" in SHIPPED

@@ -20,6 +20,7 @@ from urllib.parse import quote
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("CONTEXTD_BUILD", ROOT / "build")) / "contextd"
 MODELS = Path(os.environ.get("CONTEXTD_MODELS", ROOT / "build/models"))
+SANITIZED = BINARY.parent.name in ("asan", "tsan")
 PATIENCE_SECONDS = 60
 
 T = TypeVar("T")
