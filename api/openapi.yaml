@@ -306,7 +306,7 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Page'
-                properties: {items: {type: array, items: {$ref: '#/components/schemas/Trace'}}}
+                properties: {items: {type: array, items: {$ref: '#/components/schemas/StoredTrace'}}}
         default: {$ref: '#/components/responses/Problem'}
 
   /v1/tenants/{tenant}/users/{user}/threads/{thread}/traces/{id}:
@@ -323,7 +323,7 @@ paths:
       responses:
         '200':
           description: OK
-          content: {application/json: {schema: {$ref: '#/components/schemas/Trace'}}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/StoredTrace'}}}
         default: {$ref: '#/components/responses/Problem'}
 
   /v1/tenants/{tenant}/users/{user}/threads/{thread}/explain:
@@ -860,13 +860,14 @@ components:
       type: string
       minLength: 1
       maxLength: 256
+      pattern: '^[^\x00-\x1f\x7f-\x9f]*$'
     Time: {type: string, format: date-time}
     OptionalTime: {type: [string, 'null'], format: date-time}
     OptionalName: {type: [string, 'null']}
     Duration:
       description: A number and one of s, min, h and d; or never.
       type: string
-      examples: [30d]
+      examples: [30d, 90min, never]
     Amount: {type: integer, minimum: 0}
     Budget: {type: integer, minimum: 1, maximum: 10000000}
     Tokenizer: {type: string, enum: [o200k_base, cl100k_base]}
@@ -994,15 +995,15 @@ components:
       type: array
       items:
         type: object
-        required: [name, kind, tokens]
+        required: [name, kind, part, tokens]
         properties:
-          name: {type: string}
-          kind: {type: string}
+          name: {type: string, description: The id or name of the item.}
+          kind: {type: string, examples: [message, fact, section, document, chunk, summary]}
           part: {type: string, enum: [head, summary, history, tail, task]}
           tokens: {$ref: '#/components/schemas/Amount'}
           thread: {$ref: '#/components/schemas/Name'}
           score: {type: number}
-          reason: {type: string}
+          reason: {type: string, examples: [budget, pinned, excerpt, tool_result_tokens]}
     Ledger:
       type: object
       required: [budget, token_count, included, dropped, truncated]
@@ -1014,14 +1015,19 @@ components:
         truncated: {$ref: '#/components/schemas/Entries'}
     RouteReason: {type: string, enum: [match, low_confidence, ambiguous_tie]}
     Trace:
+      description: What went into one prompt and what did not. It holds references, and no text.
       $ref: '#/components/schemas/Ledger'
-      required: [id, profile, cache, compacted]
+      required: [id, profile, parts, route, cache, redacted, compacted]
       properties:
         id: {type: string}
         profile: {$ref: '#/components/schemas/Name'}
-        parts: {$ref: '#/components/schemas/Counts'}
+        parts:
+          description: Tokens in the head, summary, history, tail and task.
+          $ref: '#/components/schemas/Counts'
         route:
+          description: Null where no intents are configured.
           type: [object, 'null']
+          required: [intent, score, reason]
           properties:
             intent: {$ref: '#/components/schemas/OptionalName'}
             score: {type: number}
@@ -1029,12 +1035,33 @@ components:
         cache:
           description: A prediction, which stands apart from reported usage.
           type: object
+          required: [prefix, stable_tokens, cause]
           properties:
             prefix: {type: string, enum: [hit, miss]}
             stable_tokens: {$ref: '#/components/schemas/Amount'}
-            cause: {type: [string, 'null']}
+            cause:
+              description: Of a miss.
+              type: [string, 'null']
+              examples: [first_call, head_changed, compaction, erasure]
         redacted: {$ref: '#/components/schemas/Counts'}
-        compacted: {type: boolean}
+        compacted: {type: boolean, description: This call folded turns into the summary.}
+    StoredTrace:
+      $ref: '#/components/schemas/Trace'
+      required: [created_at, question, traceparent, usage]
+      properties:
+        created_at: {$ref: '#/components/schemas/Time'}
+        question:
+          description: The id of the message that opened the turn, unless it is gone.
+          $ref: '#/components/schemas/OptionalName'
+        traceparent: {type: [string, 'null'], description: The call's W3C Trace Context header.}
+        usage:
+          description: What the provider reported on this request, once a later call passed it on.
+          type: [object, 'null']
+          required: [input_tokens, cache_read_tokens, cache_write_tokens]
+          properties:
+            input_tokens: {$ref: '#/components/schemas/Amount'}
+            cache_read_tokens: {$ref: '#/components/schemas/Amount'}
+            cache_write_tokens: {$ref: '#/components/schemas/Amount'}
     ExplainCall:
       type: object
       required: [text]
@@ -1042,13 +1069,37 @@ components:
       properties:
         text: {type: string}
         trace: {type: string, description: A trace's id. By default the latest.}
-    Explanation:
+    Verdict:
       type: object
-      required: [verdict]
+      required: [verdict, part, recomputed]
       properties:
         verdict:
           type: string
           enum: [included, truncated, dropped, lost_in_summary, not_recalled, redacted, not_stored]
+        part: {enum: [head, summary, history, tail, task, null]}
+        score: {type: number, description: For the turn's query. Absent where none applies.}
+        recomputed: {type: boolean, description: 'The score was worked out now, not at the call.'}
+    Explanation:
+      description: The verdict is that of the item that got furthest.
+      $ref: '#/components/schemas/Verdict'
+      required: [explanation, setting, trace, items]
+      properties:
+        cutoff: {type: number, description: The lowest score that the call recalled.}
+        explanation: {type: string}
+        setting: {type: [string, 'null'], description: The one that would have changed it.}
+        trace: {type: string}
+        items:
+          description: What holds the text, furthest first.
+          type: array
+          maxItems: 20
+          items:
+            $ref: '#/components/schemas/Verdict'
+            required: [id, kind, thread, created_at]
+            properties:
+              id: {type: string}
+              kind: {type: string}
+              thread: {$ref: '#/components/schemas/OptionalName'}
+              created_at: {$ref: '#/components/schemas/OptionalTime'}
 
     Thread:
       type: object
@@ -1227,6 +1278,7 @@ components:
         imported: {$ref: '#/components/schemas/Amount'}
         duplicate: {$ref: '#/components/schemas/Amount'}
         expired: {$ref: '#/components/schemas/Amount'}
+        redacted: {$ref: '#/components/schemas/Counts'}
     EraseCall:
       type: object
       required: [containing]
