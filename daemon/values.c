@@ -105,16 +105,31 @@ err read_period(struct ini *ini, str text, void *out)
     return *(duration *)out ? OK : FAIL(E_INVALID, "expected a duration above 0, or never");
 }
 
+static bool parse_ceiling(str text, struct ceiling *out)
+{
+    const str joiner = STR("up to ");
+    const char *sign = memchr(text.ptr, '%', text.len);
+
+    *out = (struct ceiling){ .given = true, .percent = sign };
+    if (!sign)
+        return !read_between(text, 0, BUDGET_MOST_TOKENS, &out->amount).kind;
+
+    size_t at = (size_t)(sign - text.ptr);
+    str rest = str_trim(str_slice(text, at + 1, text.len));
+    if (read_between(str_trim(str_slice(text, 0, at)), 0, 100, &out->amount).kind)
+        return false;
+    return !rest.len || (str_starts_with(rest, joiner) &&
+                         !read_between(str_trim(str_slice(rest, joiner.len, rest.len)), 1,
+                                       BUDGET_MOST_TOKENS, &out->most_tokens)
+                              .kind);
+}
+
 err read_ceiling(struct ini *ini, str text, void *out)
 {
-    struct ceiling *ceiling = out;
-
     (void)ini;
-    *ceiling = (struct ceiling){ .given = true, .percent = text.ptr[text.len - 1] == '%' };
-    if (read_between(str_trim(str_slice(text, 0, text.len - ceiling->percent)), 0,
-                     ceiling->percent ? 100 : BUDGET_MOST_TOKENS, &ceiling->amount)
-            .kind)
-        return FAIL(E_INVALID, "expected tokens, such as 1200, or a whole percentage, such as 15%");
+    if (!parse_ceiling(text, out))
+        return FAIL(E_INVALID, "expected tokens, such as 1200, or a whole percentage, such as 15% "
+                               "or 15% up to 1200");
     return OK;
 }
 

@@ -6,6 +6,8 @@
 #include "lib/assemble/layout.h"
 #include "lib/base/fault.h"
 
+enum { KEPT_PERCENT = 42 }; /* of the history's room, by an eviction */
+
 struct fitting {
     struct prompt *prompt;
     struct prompt_needs needs;
@@ -114,10 +116,11 @@ static FALLIBLE evict_turns(struct fitting *f)
     for (size_t i = 0; i < t->unit_count && t->units[i].part == IN_TASK; i++)
         open += t->units[i].tokens;
 
-    /* The turn just closed is worth a little more than the half, since questions refer to it. */
+    /* Keeping less makes compactions rarer and cheaper. The turn just closed is worth more room
+     * than the others, since questions refer to it. */
     uint64_t left = room > open ? room - open : 0;
-    uint64_t half = open <= room / 2 ? room / 2 : left / 2;
-    uint64_t cut = find_cut(prompt, half, MAX(half, MIN(room * 3 / 4, left * 7 / 8)));
+    uint64_t kept = (open <= room / 2 ? room : left) * KEPT_PERCENT / 100;
+    uint64_t cut = find_cut(prompt, kept, MAX(kept, MIN(room * 3 / 4, left * 7 / 8)));
 
     if (cut <= window->history_from)
         return OK;

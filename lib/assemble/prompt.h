@@ -95,7 +95,7 @@ struct prompt_fit {
     bool keeps_tail; /* the turn of the latest request has closed, and its tail must be kept */
 };
 
-/* Where the buffer and `wanted_tokens` do not fit, evicts whole turns down to about half of the
+/* Where the buffer and `wanted_tokens` do not fit, evicts whole turns down to under half of the
  * buffer's room, then shrinks the open turn's older results, then folds its finished steps. Where
  * it cuts the history depends on the open turn's size only if it must. E_OVERFLOW, with the sizes
  * in the fault, if the head, the question and `pinned_tokens` do not fit. It may be called again

@@ -17,6 +17,7 @@
 struct ceiling {
     bool given, percent;
     uint32_t amount;
+    uint32_t most_tokens; /* that a percentage may come to; 0 for any */
 };
 
 static inline uint32_t ceiling_tokens(struct ceiling ceiling, uint32_t room_tokens)
@@ -24,6 +25,8 @@ static inline uint32_t ceiling_tokens(struct ceiling ceiling, uint32_t room_toke
     uint64_t tokens =
         ceiling.percent ? (uint64_t)room_tokens * ceiling.amount / 100 : ceiling.amount;
 
+    if (ceiling.most_tokens)
+        tokens = MIN(tokens, ceiling.most_tokens);
     return (uint32_t)MIN(tokens, room_tokens);
 }
 

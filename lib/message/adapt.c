@@ -1,4 +1,5 @@
 /* Decides what of a message a format can carry, and cuts it to a limit. */
+#include "lib/message/media.h"
 #include "lib/message/render.h"
 #include "lib/text/cut.h"
 
@@ -126,6 +127,17 @@ static FALLIBLE adapt_text_file(struct adapter *a, struct part *part)
     return OK;
 }
 
+static FALLIBLE adapt_media(struct adapter *a, struct part *part)
+{
+    bool image = part->kind == PART_IMAGE, carried = carries_media(a, part);
+
+    if (carried && image)
+        TRY(media_image_fits(&a->dialect->numbers, &part->media, a->arena, &carried));
+    if (!stays(a, carried, SQUEEZE_MEDIA, image ? LOSS_IMAGE : LOSS_FILE))
+        *part = text_part(image ? STR("[an image is not shown]") : STR("[a file is not shown]"));
+    return OK;
+}
+
 static FALLIBLE adapt_parts(struct adapter *a, bool nested, struct part **parts, size_t *count);
 
 static FALLIBLE retell(struct adapter *a, struct part *result)
@@ -168,16 +180,13 @@ static FALLIBLE adapt_result(struct adapter *a, struct part *result)
 /* Sets `*keep` to false where nothing is left of the part. */
 static FALLIBLE adapt_part(struct adapter *a, bool nested, struct part *part, bool *keep)
 {
-    bool image = part->kind == PART_IMAGE, all = a->limit.squeeze == SQUEEZE_ALL && !nested;
+    bool all = a->limit.squeeze == SQUEEZE_ALL && !nested;
 
     *keep = true;
-    if (is_text_file(part)) {
+    if (is_text_file(part))
         TRY(adapt_text_file(a, part));
-    } else if (image || part->kind == PART_FILE) {
-        if (!stays(a, carries_media(a, part), SQUEEZE_MEDIA, image ? LOSS_IMAGE : LOSS_FILE))
-            *part =
-                text_part(image ? STR("[an image is not shown]") : STR("[a file is not shown]"));
-    }
+    else if (part->kind == PART_IMAGE || part->kind == PART_FILE)
+        TRY(adapt_media(a, part));
     switch (part->kind) {
     case PART_TEXT:
         if (a->dialect->format == FORMAT_ANTHROPIC)

@@ -12,6 +12,7 @@ struct provider_numbers {
     uint32_t function_tokens, property_list_tokens, property_tokens, enum_value_tokens;
     uint32_t tools_tokens; /* once, where there are tools */
     uint32_t image_base_tokens, image_tile_tokens, image_tile_pixels, image_max_tokens;
+    uint32_t image_limit_pixels, image_limit_bytes; /* a side, and base64; 0 for no limit */
     uint32_t file_page_tokens;
     uint32_t sealed_bytes_per_token; /* of signed or encrypted thinking; 0 counts none of it */
     uint32_t cache_min_tokens;

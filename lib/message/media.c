@@ -95,6 +95,30 @@ static struct dimensions measure(struct bytes bytes)
     return (struct dimensions){ 0 };
 }
 
+static FALLIBLE measure_image(const struct media *media, struct arena *arena,
+                              struct dimensions *out)
+{
+    bool jpeg = str_starts_with(media->data, STR("/9j/"));
+    struct bytes bytes = { 0 };
+
+    TRY(decode(media->data, jpeg ? IMAGE_HEADER_BYTES : SHORT_HEADER_BYTES, arena, &bytes));
+    *out = measure(bytes);
+    return OK;
+}
+
+err media_image_fits(const struct provider_numbers *numbers, const struct media *media,
+                     struct arena *arena, bool *fits)
+{
+    struct dimensions size;
+
+    *fits = !numbers->image_limit_bytes || media->data.len <= numbers->image_limit_bytes;
+    if (!*fits || !numbers->image_limit_pixels)
+        return OK;
+    TRY(measure_image(media, arena, &size));
+    *fits = MAX(size.width, size.height) <= numbers->image_limit_pixels;
+    return OK;
+}
+
 static uint64_t divide_up(uint64_t amount, uint64_t unit)
 {
     return (amount + unit - 1) / unit;
@@ -138,8 +162,8 @@ err media_cost(const struct provider_numbers *numbers, const struct part *part, 
                uint32_t *tokens, bool *known)
 {
     const struct media *media = &part->media;
-    bool jpeg = str_starts_with(media->data, STR("/9j/"));
     struct bytes bytes = { 0 };
+    struct dimensions size;
 
     if (part->kind == PART_FILE) {
         TRY(decode(media->data, SIZE_MAX, arena, &bytes));
@@ -151,9 +175,8 @@ err media_cost(const struct provider_numbers *numbers, const struct part *part, 
         *known = false;
         return OK;
     }
-    TRY(decode(media->data, jpeg ? IMAGE_HEADER_BYTES : SHORT_HEADER_BYTES, arena, &bytes));
+    TRY(measure_image(media, arena, &size));
 
-    struct dimensions size = measure(bytes);
     bool low = numbers->image_base_tokens && shape_among(media->detail, "low");
     *known = low || (size.width && size.height);
     *tokens = low      ? numbers->image_base_tokens

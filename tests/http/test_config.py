@@ -82,6 +82,7 @@ def test_a_file_is_read_as_people_write_it(check, config):
         ("[profile.x]\nbudget = 8,000", "digits alone"),
         ("[profile.x]\nrecall_tokens = 0.15", "whole percentage"),
         ("[profile.x]\nrecall_tokens = 101%", "whole percentage"),
+        ("[profile.x]\nrecall_tokens = 15% 1200", "15% up to 1200"),
         ("[profile.x]\nsystem_file = absent.txt", "absent.txt: No such file"),
         ("[profile.x]\ntools_file = c.conf", ":2: [profile.x] tools_file: the JSON is malformed"),
         ("[tenant.t]\nprofiles = gold", ":2: [tenant.t] profiles: there is no [profile.gold]"),

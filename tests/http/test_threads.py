@@ -165,6 +165,17 @@ def test_a_section_may_have_all_the_room_that_nothing_else_wants(talk):
     assert "big" in [entry["name"] for entry in context["trace"]["included"]]
 
 
+def test_recall_has_a_share_of_the_room_up_to_a_size(talk):
+    for number in range(150):
+        talk.remember(f"Parcel {7000 + number} waits at depot {number} for customs papers.")
+    tails = [
+        talk.context(user("Which parcel waits for customs?"), budget=budget, dry_run=True)
+        for budget in (2000, 100_000)
+    ]
+    small, large = (context["trace"]["parts"]["tail"] for context in tails)
+    assert small <= 300 < large <= 1200
+
+
 def test_a_new_pin_rides_in_the_tail_until_the_next_compaction(talk):
     def part_of(fact, context):
         return [e["part"] for e in context["trace"]["included"] if e["name"] == fact["id"]]

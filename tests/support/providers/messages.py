@@ -31,6 +31,8 @@ from .thinking import Signer, as_read, blocks_of
 
 MESSAGE_TOKENS = 3
 MAX_MARKERS = 4
+MAX_IMAGE_PIXELS = 8000
+MAX_IMAGE_BYTES = 5 << 20
 
 _MARKER = nullable(record({"type": one_of("ephemeral")}, ttl=one_of("5m", "1h")))
 
@@ -107,6 +109,8 @@ def _image_tokens(prompt: Prompt, source: Json) -> int:
     if source["type"] != "base64":
         return most
     width, height = image_size(source["media_type"], source["data"])
+    require(max(width, height) <= MAX_IMAGE_PIXELS, "image", "a dimension is too large")
+    require(len(source["data"]) <= MAX_IMAGE_BYTES, "image", "exceeds 5 MB")
     return min(most, math.ceil(width / 28) * math.ceil(height / 28))
 
 
