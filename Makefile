@@ -41,7 +41,7 @@ SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(JOBS
 all: $(BUILD)/contextd
 
 $(BUILD)/contextd: $(BUILD)/daemon/main.o $(BUILD)/libcontextd.a
-	$(LINK)
+	@echo "  LD $@" && $(LINK)
 
 $(BUILD)/libcontextd.a: $(SOURCES:%.c=$(BUILD)/%.o)
 	@rm -f $@ && $(AR) rcs $@ $^

@@ -17,10 +17,14 @@ install-files: all models
 	install -D -m 644 -t "$(ROOT)/share/contextd/models" $(MODELS)/*.table
 	install -D -t "$(ROOT)/share/contextd" daemon/fetch-models.sh
 	install -D -m 644 -t "$(ROOT)/share/contextd" conf/contextd.conf api/openapi.yaml
-	install -D -m 644 -t "$(ROOT)/share/doc/contextd" $(wildcard README.md docs/*.md)
+	install -D -m 644 -t "$(ROOT)/share/contextd/python" api/python/pyproject.toml
+	install -D -m 644 -t "$(ROOT)/share/contextd/python/contextd" api/python/contextd/*.*
+	install -D -m 644 -t "$(ROOT)/share/doc/contextd" *.md
+	install -D -m 644 -t "$(ROOT)/share/doc/contextd/docs" $(filter-out %.8,$(wildcard docs/*.*))
 	install -D -m 644 -t "$(ROOT)/share/man/man8" docs/contextd.8
-	sed 's|@BINDIR@|$(PREFIX)/bin|' systemd/contextd.service.in >$(BUILD)/contextd.service
-	install -D -m 644 -t "$(DESTDIR)$(UNITDIR)" $(BUILD)/contextd.service systemd/contextd.socket
+	install -D -m 644 -t "$(DESTDIR)$(UNITDIR)" systemd/contextd.socket
+	sed 's|@BINDIR@|$(PREFIX)/bin|' systemd/contextd.service.in | \
+		install -m 644 /dev/stdin "$(DESTDIR)$(UNITDIR)/contextd.service"
 
 uninstall:
 	rm -rf "$(ROOT)/share/contextd" "$(ROOT)/share/doc/contextd"

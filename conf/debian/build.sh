@@ -25,6 +25,8 @@ Architecture: $(dpkg --print-architecture)
 Maintainer: ${DEBEMAIL:-Local build <root@localhost>}
 Installed-Size: $(du -sk $root | cut -f1)
 Depends: init-system-helpers, ${libraries#shlibs:Depends=}
+Recommends: ca-certificates
+Suggests: curl
 Section: net
 Priority: optional
 Description: memory and prompt assembly for LLM agents

@@ -34,8 +34,6 @@ def built(tmp_path_factory):
     run("make", "deb", cwd=clone, env=PLAIN)
     package = next(clone.glob("build/contextd_*.deb")).rename(folder / "contextd.deb")
     run("dpkg-deb", "--raw-extract", package, folder / "package")
-    run(sys.executable, "-m", "venv", "--without-pip", folder / "venv")
-    run(sys.executable, "-m", "pip", "--python", folder / "venv", "install", clone / "api/python")
     shutil.rmtree(clone)
     return folder
 
@@ -58,7 +56,10 @@ def test_it_does_its_main_job_with_the_checkout_gone(built, tmp_path, prefix):
 
 
 def test_the_python_client_installs_alone_and_is_typed(built, tmp_path):
-    python = built / "venv/bin/python"
+    python = tmp_path / "venv/bin/python"
+    run(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    source = built / "prefix/share/contextd/python"
+    run(sys.executable, "-m", "pip", "--python", python, "install", source)
     script = tmp_path / "agent.py"
     script.write_text(
         "import contextd\n"
