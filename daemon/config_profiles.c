@@ -70,6 +70,7 @@ static const struct setting profile_rows[] = {
     ROW("recall_scope", read_scope, recall_scope, "user", SETTING_ANY_CASE),
     ROW("recall_tokens", read_ceiling, recall, "15% up to 1200"),
     ROW("summary_tokens", read_ceiling, summary, "15%"),
+    ROW("least_summary_tokens", read_count, least_summary_tokens, "450"),
     ROW("pinned_tokens", read_ceiling, pinned, "10%"),
     ROW("documents_tokens", read_ceiling, documents, "30%"),
     ROW("tool_result_tokens", read_ceiling, tool_result, "30%"),

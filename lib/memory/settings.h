@@ -51,6 +51,7 @@ struct profile {
     str system_json, tools_json; /* from system_file, as a JSON string, and from tools_file */
     enum recall_scope recall_scope;
     struct ceiling recall, summary, pinned, documents, tool_result;
+    uint32_t least_summary_tokens;
     struct ceiling inline_corpora; /* for those that are `auto`; a percentage is of the budget */
     struct names corpora;
 };

@@ -1,7 +1,7 @@
 /* Decides what of a message a format can carry, and cuts it to a limit. */
 #include "lib/message/media.h"
 #include "lib/message/render.h"
-#include "lib/text/cut.h"
+#include "lib/summary/gist.h"
 
 struct adapter {
     const struct dialect *dialect;
@@ -88,7 +88,10 @@ static FALLIBLE cut_part(struct adapter *a, struct part *part)
     buffer_add(&marker, a->id);
     buffer_add(&marker, STR("]\n"));
     TRY(buffer_finish(&marker, &cut.marker));
-    TRY(cut_text(a->dialect->tokenizer, part->text, cut, a->arena, &kept));
+    if (part->kind == PART_RESULT)
+        TRY(gist_cut(a->dialect->tokenizer, part->text, cut, a->arena, &kept));
+    else
+        TRY(cut_text(a->dialect->tokenizer, part->text, cut, a->arena, &kept));
     part->cut = kept.text.ptr != part->text.ptr;
     part->text = kept.text.ptr ? kept.text : str_trim(cut.marker);
     return OK;

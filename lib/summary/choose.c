@@ -78,10 +78,14 @@ static float overhead_bytes(const struct line *line)
     return (float)bytes / (float)MAX(identifiers, 1);
 }
 
+static float freshness(uint64_t newest, uint64_t position)
+{
+    return 1 / sqrtf(1 + (float)(newest - MIN(position, newest)) / AGE_MESSAGES);
+}
+
 static void enqueue_line(struct chooser *chooser, uint32_t index, uint64_t newest)
 {
     const struct line *line = &chooser->notes->lines[index];
-    float freshness = 1 / sqrtf(1 + (float)(newest - line->sources[0]) / AGE_MESSAGES);
     float overhead = overhead_bytes(line);
 
     for (uint32_t at = 0; at < line->count; at++) {
@@ -91,10 +95,12 @@ static void enqueue_line(struct chooser *chooser, uint32_t index, uint64_t newes
 
         if (piece->queue > QUEUE_IDENTIFIERS)
             own->entries[own->count++] =
-                (struct entry){ freshness * (float)piece->weight, index, at };
+                (struct entry){ freshness(newest, line->sources[0]) * (float)piece->weight, index,
+                                at };
         if (piece->identifier) /* it is kept once, and best where it comes cheap */
             identifiers->entries[identifiers->count++] =
-                (struct entry){ freshness * (float)piece->identifier_weight /
+                (struct entry){ freshness(newest, line->sources[0] + piece->mentioned_later) *
+                                    (float)piece->identifier_weight /
                                     sqrtf(overhead + (float)piece->text.len),
                                 index, at };
     }
@@ -263,4 +269,12 @@ err notes_choose(struct notes *notes, const struct tokenizer *tokenizer, uint32_
         room_tokens =
             left_over((uint32_t)(used * limit_tokens / out->tokens), 2U << MIN(round, 30));
     }
+}
+
+err notes_choose_bare(struct notes *notes, const struct tokenizer *tokenizer, uint32_t limit_tokens)
+{
+    struct chooser chooser = { .notes = notes, .tokenizer = tokenizer };
+
+    TRY(line_up(&chooser));
+    return deal(&chooser, limit_tokens + DATE_TOKENS);
 }

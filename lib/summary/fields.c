@@ -11,6 +11,7 @@ enum {
     KEY_BYTES = 48,
     VALUE_BYTES = 120,
     SHORT_VALUE_BYTES = 48,
+    SHORT_NUMBER_DIGITS = 5,
     INNER_IDENTIFIERS = 8,
     INNER_READ_BYTES = 16 * 1024,
 };
@@ -58,26 +59,37 @@ static str text_of(struct notes *notes, struct json_token token)
     return text;
 }
 
+static bool is_short_number(str text)
+{
+    size_t digits = 0;
+
+    while (ascii_digit(byte_at(text, digits)))
+        digits++;
+    return digits == text.len && digits <= SHORT_NUMBER_DIGITS;
+}
+
 static void push_value(struct notes *notes, struct fields *fields, struct field field,
                        struct json_token token)
 {
     str rest = str_trim(text_of(notes, token)), found;
     bool is_text = token.kind == TOKEN_STRING;
+    bool is_named = token.kind != TOKEN_WORD && rest.len <= SHORT_VALUE_BYTES &&
+                    fields_name_has(field.key, "id ids number ref reference sku ", false);
 
     if (!rest.len || (token.kind == TOKEN_WORD && rest.ptr[0] == 'n'))
         return;
-    field.is_identifier = (is_text && identifier_is(rest)) ||
-                          (token.kind != TOKEN_WORD && rest.len <= SHORT_VALUE_BYTES &&
-                           fields_name_has(field.key, "id ids number ref reference sku ", false));
+    field.is_identifier = is_named || (is_text && identifier_is(rest));
+    field.is_doubtful = !is_named && is_short_number(rest);
     field.value = field.is_identifier ? rest : prose_clip(notes, rest, VALUE_BYTES);
     push(notes, fields, field);
     if (field.is_identifier || !is_text || rest.len <= SHORT_VALUE_BYTES / 4)
         return;
     rest.len = MIN(rest.len, INNER_READ_BYTES);
-    field.is_identifier = true;
+    field.is_identifier = field.is_excerpt = true;
     for (int i = 0; i < INNER_IDENTIFIERS && (found = identifier_take(&rest)).ptr; i++) {
         field.value = found;
-        push(notes, fields, field);
+        if (!is_short_number(found))
+            push(notes, fields, field);
     }
 }
 
@@ -122,7 +134,7 @@ bool fields_read(struct notes *notes, str text, struct fields *out)
     size_t depth = 0;
     uint32_t records = 0;
 
-    *out = (struct fields){ 0 };
+    *out = (struct fields){ .is_list = byte_at(str_trim(text), 0) == '[' };
     do {
         struct json_token token = json_scan_next(&scan);
 

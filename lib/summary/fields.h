@@ -9,12 +9,15 @@ struct field {
     uint32_t record; /* 0 for the value as a whole; an object in a list starts another */
     bool nested;     /* is in an object within its record */
     bool is_identifier;
+    bool is_doubtful; /* a short number, which may as well be an amount */
+    bool is_excerpt;  /* an identifier from within a longer value */
     bool noted;
 };
 
 struct fields {
     struct field *items;
     size_t count, capacity;
+    bool is_list;
 };
 
 /* The first few hundred values that are not empty or null. False if `text` is not an object or a

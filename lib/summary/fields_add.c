@@ -10,6 +10,7 @@ struct writer {
     struct field *end;
     struct field_worth worth;
     unsigned identifiers, values; /* so far */
+    unsigned half_rank;           /* of the identifiers */
     unsigned always_identifiers, always_values;
 };
 
@@ -101,13 +102,16 @@ static bool line_holds(const struct line *line, uint64_t identifier)
 
 static size_t add_identifier(struct writer *writer, size_t label, const struct field *field)
 {
-    struct piece piece = { .text = notes_phrase(writer->notes, STR(" "), field->value, STR("")),
+    str lead = field->is_excerpt ? STR(" … ") : STR(" ");
+    struct piece piece = { .text = notes_phrase(writer->notes, lead, field->value, STR("")),
                            .identifier = identifier_hash(field->value),
                            .queue = writer->worth.queue,
                            .weight =
                                fading(writer->worth.weight * 3 / 2, writer->identifiers, 24) };
 
-    piece.identifier_weight = fading(writer->worth.identifier_weight, writer->identifiers++, 24);
+    piece.identifier_weight =
+        fading(writer->worth.identifier_weight, writer->identifiers++, writer->half_rank);
+    piece.identifier_weight /= field->is_doubtful ? 3 : 1;
     if (writer->always_identifiers) {
         writer->always_identifiers--;
         piece.flags = PIECE_ALWAYS;
@@ -197,6 +201,8 @@ void fields_add(struct notes *notes, struct line *line, struct fields *fields,
 
     if (!fields->count)
         return;
+    /* A list offers choices, most of which are never taken. An object's parts all belong to it. */
+    writer.half_rank = fields->is_list ? 4 : 24;
     writer.end = fields->items + fields->count;
     add_identified(&writer, fields);
     writer.always_values = writer.always_identifiers ? 2 : 0;

@@ -3,7 +3,7 @@
 #include "lib/base/hash.h"
 #include "lib/text/ascii.h"
 
-enum { SHORTEST_BYTES = 4, LONGEST_BYTES = 200 };
+enum { SHORTEST_BYTES = 4, LONGEST_BYTES = 200, TELLING_DIGITS = 5 };
 
 struct shape {
     size_t digits, upper, lower, dots, slashes;
@@ -113,5 +113,12 @@ str identifier_take(str *rest)
 
 uint64_t identifier_hash(str identifier)
 {
-    return hash_str(2, identifier) | 1;
+    size_t number = identifier.len;
+    str subject;
+
+    while (number && ascii_digit(identifier.ptr[number - 1]))
+        number--;
+    subject = str_slice(identifier, number, identifier.len);
+    subject = subject.len >= TELLING_DIGITS ? subject : identifier;
+    return hash_str(3, subject) << 32 | (uint32_t)hash_str(2, identifier) | 1;
 }

@@ -15,3 +15,9 @@ bool identifier_is(str word);
 
 /* Never 0. */
 uint64_t identifier_hash(str identifier);
+
+/* Of a hash: equal for INV-20931 and the 20931 that a person shortens it to. */
+static inline uint32_t identifier_subject(uint64_t hash)
+{
+    return (uint32_t)(hash >> 32);
+}

@@ -96,8 +96,10 @@ static void encode_piece(const struct line *line, size_t at, struct buffer *room
     codec_put_uint(out, piece.flags);
     codec_put_uint(out, piece.weight);
     codec_put_uint(out, piece.identifier ? piece.identifier_weight + 1U : 0);
-    if (piece.identifier)
+    if (piece.identifier) {
         codec_put_hash(out, piece.identifier);
+        codec_put_uint(out, piece.mentioned_later);
+    }
 }
 
 static FALLIBLE decode_piece(struct reader *in, size_t at, struct piece *out)
@@ -113,6 +115,7 @@ static FALLIBLE decode_piece(struct reader *in, size_t at, struct piece *out)
     identifier_weight = codec_get_uint(in);
     out->identifier_weight = (uint8_t)(identifier_weight - 1);
     out->identifier = identifier_weight ? codec_get_hash(in) : 0;
+    out->mentioned_later = identifier_weight ? (uint32_t)codec_get_uint(in) : 0;
     out->kept = true;
     if (out->needs > at || out->queue >= QUEUES || (!at && out->flags & PIECE_CONTINUES))
         return DAMAGED;

@@ -34,7 +34,8 @@ struct piece {
     uint64_t
         identifier;  /* a hash of the one that it holds, or 0; puts it in QUEUE_IDENTIFIERS too */
     uint32_t tokens; /* 0 until they are counted */
-    uint32_t needs;  /* how far back the piece is that it makes no sense without, or 0 */
+    uint32_t mentioned_later; /* how many positions after its line the identifier last came up */
+    uint32_t needs;           /* how far back the piece is that it makes no sense without, or 0 */
     uint8_t queue, flags;
     uint8_t weight, identifier_weight; /* within its queues; 100 is usual */
     bool kept;
@@ -87,6 +88,13 @@ FALLIBLE notes_render(const struct notes *notes, const struct tokenizer *tokeniz
 /* Keeps the most valuable pieces that fit in `limit_tokens`, and renders them. */
 FALLIBLE notes_choose(struct notes *notes, const struct tokenizer *tokenizer, uint32_t limit_tokens,
                       struct arena *arena, struct counted *out);
+
+/* The same for one line that will stand alone. Its count is only near the limit. */
+FALLIBLE notes_choose_bare(struct notes *notes, const struct tokenizer *tokenizer,
+                           uint32_t limit_tokens);
+
+/* Gives each mention of an identifier the weight and the freshness of all its mentions together. */
+FALLIBLE notes_pool_mentions(struct notes *notes);
 
 void retellings_encode(const struct retelling *both, struct buffer *out);
 void retellings_decode(struct reader *in, struct retelling *both);

@@ -11,6 +11,7 @@ enum {
     QUESTION_REACH_BYTES = 400,
     LABEL_WORDS = 3,
     LABEL_BYTES = 36,
+    JOINER_BYTES = 6,
 };
 
 static bool is_continuation_byte(char c)
@@ -189,6 +190,7 @@ static void add_sentence(struct notes *notes, struct line *line, str text, struc
     const struct piece continuing = { .flags = PIECE_CONTINUES,
                                       .identifier_weight = voice->identifier_weight };
     bool whole = text.len <= voice->whole_bytes;
+    size_t named = 0; /* the latest piece that has words before its identifier */
 
     for (str found = identifier_find(text), next; found.ptr; found = next) {
         size_t at = (size_t)(found.ptr - text.ptr), to = at + found.len;
@@ -204,7 +206,11 @@ static void add_sentence(struct notes *notes, struct line *line, str text, struc
         }
         piece.text = str_slice(text, from, to);
         piece.identifier = identifier_hash(found);
-        notes_add_piece(notes, line, 0, piece);
+        /* In "orders and A-3", the first says what the others are. */
+        if (named && at <= JOINER_BYTES)
+            notes_add_piece(notes, line, named, piece);
+        else
+            named = notes_add_piece(notes, line, 0, piece);
         piece = continuing;
         text = str_slice(text, to, text.len);
         needs = 0;

@@ -205,6 +205,7 @@ err summary_fold(const struct summary_rules *rules, str old, const struct summar
         TRY(notes_decode(old, &folder.notes));
         TRY(note_batch(&folder, evicted, count, &next));
         put_in_order(&folder.notes);
+        TRY(notes_pool_mentions(&folder.notes));
         TRY(notes_choose(&folder.notes, rules->tokenizer, rules->limit_tokens, &work, &block));
         TRY(notes_encode(&folder.notes, &work, &old));
         arena_reset(&carried);

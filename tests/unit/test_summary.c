@@ -4,6 +4,7 @@
 #include <unistr.h>
 
 #include "lib/base/json.h"
+#include "lib/summary/gist.h"
 #include "lib/summary/identifier.h"
 #include "lib/summary/summary.h"
 
@@ -149,6 +150,60 @@ static void an_identifier_keeps_the_words_that_name_it(void **state)
     assert_says(render(), "我的订单号是DD20931");
 }
 
+static void a_later_identifier_of_a_list_keeps_the_first_ones_label(void **state)
+{
+    (void)state;
+    start(56);
+    say("assistant", "After a long look through all that is on file for the household, I found "
+                     "the open orders QA-101, QB-202, QC-303, QD-404, QE-505, QF-606 and QG-707.");
+    assert_says(fold(), "open orders QA-101");
+    step("get_order", "{\"id\":\"QG-707\"}", "{}");
+    assert_true(!strstr(fold(), "assistant:") || strstr(render(), "open orders QA-101"));
+}
+
+static void an_identifier_that_comes_up_again_outlives_its_neighbours(void **state)
+{
+    (void)state;
+    start(64);
+    step("get_wallet", "{}",
+         "{\"coupons\":[\"gift_51001\",\"gift_51002\",\"gift_51003\",\"gift_51004\","
+         "\"gift_51005\",\"gift_51006\",\"gift_51007\",\"gift_51008\"]}");
+    say("user", "Use 51008.");
+    assert_says(fold(), "gift_51008");
+    assert_null(strstr(render(), "gift_51007"));
+}
+
+static void amounts_in_a_value_are_not_taken_for_identifiers(void **state)
+{
+    (void)state;
+    start(400);
+    step("calculate", "{\"sum\":\"(1859 - 140) * 2 + 1679\"}", "5117");
+    assert_says(fold(), "calculate(sum (1859 - 140) * 2 + 1679) → 5117");
+}
+
+static void a_cut_result_names_the_identifiers_that_went_within_its_limit(void **state)
+{
+    struct buffer json = { .arena = &scratch };
+    struct counted kept;
+    uint32_t tokens;
+    str whole;
+
+    (void)state;
+    for (int i = 0; i < 12; i++)
+        buffer_printf(&json, "%c{\"sku\":\"MUG-%d\",\"about\":\"%s\"}", i ? ',' : '[', 100 + i,
+                      "a mug of fine china with a blue rim and a handle that stays cool all day");
+    buffer_add_char(&json, ']');
+    GOOD(buffer_finish(&json, &whole));
+    for (uint32_t limit = 0; limit < 400; limit++) {
+        GOOD(gist_cut(tokenizer, whole, (struct cut){ TRUNCATE_MIDDLE, limit, STR("\n[cut]\n") },
+                      &scratch, &kept));
+        GOOD(tokenizer_count(tokenizer, kept.text.ptr ? kept.text : STR(""), &tokens));
+        assert_true(tokens <= limit);
+        for (char sku[] = "MUG-100"; limit >= 80 && sku[6] <= '9'; sku[6]++)
+            assert_true(str_contains(kept.text, str_from(sku)));
+    }
+}
+
 static void identifiers_are_told_by_their_shape(void **state)
 {
     static const char *const yes[] = { "INV-20931", "7731", "QXKZPL", "a@b.org", "src/main.rs" };
@@ -266,6 +321,10 @@ int main(void)
         cmocka_unit_test(it_tells_what_was_asked_decided_and_done),
         cmocka_unit_test(actions_and_identifiers_outlive_chatter),
         cmocka_unit_test(an_identifier_keeps_the_words_that_name_it),
+        cmocka_unit_test(a_later_identifier_of_a_list_keeps_the_first_ones_label),
+        cmocka_unit_test(an_identifier_that_comes_up_again_outlives_its_neighbours),
+        cmocka_unit_test(amounts_in_a_value_are_not_taken_for_identifiers),
+        cmocka_unit_test(a_cut_result_names_the_identifiers_that_went_within_its_limit),
         cmocka_unit_test(identifiers_are_told_by_their_shape),
         cmocka_unit_test(text_is_redacted_and_fenced),
         cmocka_unit_test(a_line_goes_with_either_of_its_sources),
