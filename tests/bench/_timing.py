@@ -38,7 +38,7 @@ class Server:
     def of(daemon: Daemon) -> "Server":
         return Server(daemon.listen.rpartition(":")[2], str(daemon.token))
 
-    def _encode(self, call: Call) -> bytes:
+    def encode(self, call: Call) -> bytes:
         body = call.body or b""
         if not isinstance(body, bytes):
             body = json.dumps(body, ensure_ascii=False).encode()
@@ -46,14 +46,15 @@ class Server:
             f"{call.method} {call.path} HTTP/1.1\r\nHost: localhost\r\n"
             f"Authorization: Bearer {self.token}\r\nContent-Length: {len(body)}\r\n\r\n"
         ).encode()
-        return struct.pack("=I", len(head) + len(body)) + head + body
+        return head + body
 
     def play_together(self, scripts: Sequence[Sequence[Call]]) -> list[list[Sample]]:
         """Each script has a connection of its own. Every call must succeed."""
         with tempfile.TemporaryDirectory() as folder:
             paths = [Path(folder, str(index)) for index in range(len(scripts))]
             for path, script in zip(paths, scripts, strict=True):
-                path.write_bytes(b"".join(map(self._encode, script)))
+                requests = map(self.encode, script)
+                path.write_bytes(b"".join(struct.pack("=I", len(r)) + r for r in requests))
             lines = subprocess.check_output([PROGRAMS / "load", self.port, *paths]).splitlines()
         samples: list[list[Sample]] = [[] for _ in scripts]
         for line, call in zip(lines, (call for script in scripts for call in script), strict=True):
@@ -111,7 +112,7 @@ def commit_floor(records: int, rounds: int) -> list[float]:
 
 
 def opening_floor(records: int, record_bytes: int) -> float:
-    return statistics.median(_store_floor("open", 9, records, record_bytes))
+    return statistics.median(_store_floor("open", 3, records, record_bytes))
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """Every route, for a user with 100 messages and 10 facts and for one with 10,000 and 1,000."""
 
+import itertools
 import json
 import re
+import secrets
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -46,6 +48,11 @@ def each(method: str, path: str, bodies: list[object]) -> list[Call]:
     return [Call(method, path, body) for body in bodies]
 
 
+def mcp_recall(query: str) -> object:
+    params = {"name": "recall", "arguments": {"query": query}}
+    return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+
+
 def stateless(f: Fixture) -> Timed:
     texts = [work.prose(300 * f.scale, n + 1) for n in range(CALLS)]
     yield "POST /v1/count", each("POST", "/v1/count", [{"text": text} for text in texts])
@@ -61,7 +68,9 @@ def conversation(f: Fixture) -> Timed:
     asked = work.questions(CALLS)
     yield "POST H/context, dry run", work.dry_runs(f.thread, CALLS)
     for format in ("anthropic", "responses", "text"):
-        yield f"POST H/context, dry run, {format}", work.dry_runs(f.thread, CALLS, format=format)
+        thread = f"{f.user}-{format}/threads/main"
+        work.converse(f.daemon, thread, 100 * f.scale, format=format)
+        yield f"POST H/context, dry run, {format}", work.dry_runs(thread, CALLS, format=format)
     documents = work.documents(5)
     yield (
         "POST H/context, dry run, 5 documents",
@@ -75,7 +84,8 @@ def conversation(f: Fixture) -> Timed:
     yield "POST H/context", work.turns(f.thread, CALLS)
     yield "POST H/messages", [c._replace(timed=not c.timed) for c in work.turns(f.thread, CALLS)]
     yield "POST U/recall", each("POST", f"{f.user}/recall", [{"query": q} for q in asked])
-    bodies: list[object] = [{"text": text} for text in work.utterances()[:CALLS]]
+    yield "POST U/mcp", each("POST", f"{f.user}/mcp", [mcp_recall(q) for q in asked])
+    bodies: list[object] = [{"text": text} for text in work.utterances()[: CALLS // 5]]
     yield "POST H/explain", each("POST", f"{f.thread}/explain", bodies)
 
 
@@ -109,7 +119,14 @@ def corpora(f: Fixture) -> Timed:
     texts = [work.prose(1000 * f.scale, n + 1) for n in range(len(paths))]
     yield f"PUT {route}", [Call("PUT", p, {"text": t}) for p, t in zip(paths, texts, strict=True)]
     yield f"GET {route}", gets(*paths)
+    yield "GET T/corpora", gets(f"{f.tenant}/corpora")
+    yield "GET T/corpora/{corpus}/documents", gets(f"{f.tenant}/corpora/manual/documents")
     yield f"DELETE {route}", [Call("DELETE", path) for path in paths]
+    whole = {f"c{n}": f"{f.tenant}/corpora/c{n}" for n in range(FEW)}
+    for corpus, text in itertools.product(whole.values(), texts[:4]):
+        f.daemon.put(f"{corpus}/documents/d{texts.index(text)}", {"text": text}).ok()
+    calls = [Call("DELETE", f"{corpus}?confirm={name}") for name, corpus in whole.items()]
+    yield "DELETE T/corpora/{corpus}", calls
 
 
 def privacy(f: Fixture) -> Timed:
@@ -140,9 +157,21 @@ def tokens(f: Fixture) -> Timed:
     )
 
 
+def admin(f: Fixture) -> Timed:
+    """These read the whole store, with all that the other groups have left in it."""
+    bodies: list[object] = [
+        {"path": str(f.daemon.folder.resolve() / f"backup-{f.scale}-{n}")} for n in range(FEW)
+    ]
+    yield "POST /v1/admin/backup", each("POST", "/v1/admin/backup", bodies)
+    yield "POST /v1/admin/verify", each("POST", "/v1/admin/verify", [{}] * FEW)
+    key_file = f.daemon.secrets / "master.key"
+    key_file.write_text(f"{secrets.token_hex(32)}\n{key_file.read_text()}")
+    yield "POST /v1/admin/rotate-key", each("POST", "/v1/admin/rotate-key", [{}])
+
+
 def measure(daemon: Daemon, scale: int) -> dict[str, list[str]]:
     fixture, cells = Fixture(daemon, scale), {}
-    for group in (stateless, conversation, reading, facts, corpora, privacy, tokens):
+    for group in (stateless, conversation, reading, facts, corpora, privacy, tokens, admin):
         for name, calls in group(fixture):
             samples = Server.of(daemon).play(calls)
             reply_kb = statistics.median(sample.reply_bytes for sample in samples) / 1000
@@ -172,7 +201,7 @@ def main() -> None:
         ([f"`{name}`", *small[name], *large[name]] for name in small),
     )
     if untimed:
-        print(f"Not timed: {', '.join(untimed)}.\n")
+        raise SystemExit(f"Not timed: {', '.join(untimed)}.")
 
 
 if __name__ == "__main__":

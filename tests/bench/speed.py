@@ -1,8 +1,8 @@
 """The hot path beside its floors: medians over loopback TCP, with default settings."""
 
 import itertools
-import json
 import re
+import socket
 import statistics
 import sysconfig
 import time
@@ -153,15 +153,21 @@ def counting(daemon: Daemon) -> Iterator[Target]:
         yield ratio(measure, statistics.median(theirs), median(ours), 2, 5, higher=True)
 
 
+def mean_record_bytes(daemon: Daemon) -> int:
+    census = daemon.post("/v1/admin/verify", {}).ok()
+    return int(census["bytes"] // census["records"])
+
+
 def first_call() -> Iterator[Target]:
     with fresh_daemon() as daemon:
         thread = new_thread(daemon, 10_000)
-        samples = []
-        for call in work.dry_runs(thread, 5):
+        record_bytes = mean_record_bytes(daemon)
+        samples, floors = [], []
+        for call in work.dry_runs(thread, 7):
             samples += Server.of(daemon.restart()).play([call])
-    record_bytes = len(json.dumps(work.history(10_000))) // 10_000
-    measure = "First call after a restart, 10,000 messages, over opening as many records"
-    yield ratio(measure, median(samples), opening_floor(10_000, record_bytes), 4, 2)
+            floors.append(opening_floor(10_000, record_bytes))
+    measure = f"First call after a restart, over opening its 10,000 records of {record_bytes} B"
+    yield ratio(measure, median(samples), statistics.median(floors), 4, 2)
 
 
 def erasure(daemon: Daemon) -> Iterator[Target]:
@@ -186,6 +192,23 @@ def routing(floor: Server) -> Iterator[Target]:
     yield ratio(measure, median(samples["route"]), median(samples["floor"]), 2, 1.3)
 
 
+def split_writes(daemon: Daemon) -> Iterator[Target]:
+    """Such a client waits 40 ms for each answer from a server that delays its acknowledgements."""
+    request = Server.of(daemon).encode(Call("POST", "/v1/count", {"text": "Hello"}))
+    at = request.index(b"{")
+    took: list[list[float]] = [[], []]
+    with daemon.connect() as peer:
+        peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 0)
+        for index in range(400):
+            start = time.perf_counter()
+            for part in [request[:at], request[at:]] if index % 2 else [request]:
+                peer.sendall(part)
+            peer.recv(4096)
+            took[index % 2].append(time.perf_counter() - start)
+    whole, split = map(statistics.median, took)
+    yield ratio("Headers and body written apart under Nagle, over together", split, whole, 3)
+
+
 def idle_memory() -> Iterator[Target]:
     with fresh_daemon() as daemon:
         at_start = resident_mb(daemon)
@@ -208,6 +231,7 @@ def rows() -> Iterator[Target]:
             yield from throughput(daemon)
             yield from counting(daemon)
             yield from erasure(daemon)
+            yield from split_writes(daemon)
         yield from first_call()
         yield from routing(floor)
     yield from idle_memory()
