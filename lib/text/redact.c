@@ -38,6 +38,14 @@ static const struct {
     [REDACT_CUSTOM] = { "custom", "[REDACTED]" },
 };
 
+bool redact_shows_mask(str text)
+{
+    for (enum redact_type type = 0; type < REDACT_TYPES; type++)
+        if (str_contains(text, str_from(kinds[type].mask)))
+            return true;
+    return false;
+}
+
 const char *redact_type_name(enum redact_type type)
 {
     return kinds[type].name;

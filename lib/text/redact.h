@@ -28,6 +28,9 @@ struct redactor;
 /* As the config and the answers spell it: card, national_id and so on. */
 const char *redact_type_name(enum redact_type type);
 
+/* Whether the text holds a mask, and so may not be as it was written. */
+bool redact_shows_mask(str text);
+
 /* `types` has bit n set for type n. `patterns` are PCRE2; for a bad one, the fault has its
  * `pattern` index and `offset`. */
 FALLIBLE redactor_new(uint32_t types, const str *patterns, size_t pattern_count,
