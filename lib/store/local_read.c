@@ -1,5 +1,6 @@
 /* Reading owners and their records, each call from one snapshot. */
 #include "lib/store/local.h"
+#include "lib/store/local_strays.h"
 
 static FALLIBLE read_state(struct txn *txn, struct owner owner, struct owner_row *row,
                            struct owner_state *out)
@@ -74,6 +75,16 @@ static FALLIBLE walk_rows(struct walk *walk, struct txn *txn, struct record_rang
     return OK;
 }
 
+/* Without it, what expires would stay hidden but never be shredded. */
+static FALLIBLE check_due(struct txn *txn, struct owner owner, instant due_at)
+{
+    struct row_key key = key_of_due(due_at, owner);
+    str entry;
+
+    TRY(rows_get(txn, VIEW(key), &entry));
+    return entry.ptr || due_at == NEVER ? OK : FAIL(E_CORRUPT, "an owner's due time is missing");
+}
+
 err local_read(struct backend *backend, struct owner owner, const struct selection *selection,
                sealed_visitor visit, void *context, struct owner_state *out)
 {
@@ -101,7 +112,7 @@ err local_read(struct backend *backend, struct owner owner, const struct selecti
 
     if (whole_memory && walk.memory_records != row.memory_records)
         return FAIL(E_CORRUPT, "a stored record is missing: run `contextd verify`");
-    return OK;
+    return selection->everything ? check_due(&txn, owner, row.due_at) : OK;
 }
 
 err local_owners(struct backend *backend, const struct owner *within, const struct owner *after,
@@ -119,7 +130,7 @@ err local_owners(struct backend *backend, const struct owner *within, const stru
         struct row row;
         str erased;
 
-        TRY(rows_seek(&txn, VIEW(from), false, &row));
+        TRY(strays_seek_past(&txn, VIEW(from), &row));
         if (!str_starts_with(row.key, VIEW(prefix)) || !key_read_owner(row.key, TAG_OWNER, &owner))
             break;
 
@@ -135,17 +146,39 @@ err local_owners(struct backend *backend, const struct owner *within, const stru
     return OK;
 }
 
+/* An entry that its owner's row does not bear out would stay at the front for good. */
+static FALLIBLE read_due_entry(struct txn *txn, str key, struct owner *owner, instant *due_at,
+                               bool *sound)
+{
+    struct owner_row row;
+
+    *sound = key_read_due(key, due_at, owner);
+    if (!*sound)
+        return OK;
+
+    struct row_key own = key_of_owner_row(*owner);
+    err read = rows_get_checked(txn, VIEW(own), &row, sizeof row, sound);
+
+    *sound = !read.kind && *sound && row.due_at == *due_at;
+    return read.kind == E_CORRUPT ? OK : read;
+}
+
 err local_due(struct backend *backend, instant now, size_t limit, struct owner *out, size_t *count)
 {
     TXN(txn);
     struct row_key first = key_of_tag(TAG_DUE);
     struct row row;
-    instant due_at;
 
     TRY(rows_begin_read(&local_of(backend)->rows, &txn));
-    TRY(rows_seek(&txn, VIEW(first), false, &row));
-    while (*count < limit && key_read_due(row.key, &due_at, &out[*count]) && due_at <= now) {
-        ++*count;
+    TRY(strays_seek_past(&txn, VIEW(first), &row));
+    while (*count < limit && row.key.ptr && !row.value.len) {
+        instant due_at;
+        bool sound;
+
+        TRY(read_due_entry(&txn, row.key, &out[*count], &due_at, &sound));
+        if (sound && due_at > now)
+            break;
+        *count += sound;
         TRY(rows_step(&txn, false, &row));
     }
     return OK;

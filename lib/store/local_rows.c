@@ -3,20 +3,21 @@
 #include <endian.h>
 
 #include "lib/base/hash.h"
+#include "lib/store/local_strays.h"
 #include "lib/store/seal.h"
 
 enum { OWNER_KEY_BYTES = 1 + sizeof(struct owner), PAST_ANY_NUMBER = 0xFF };
 
 #define SIGN_BIT (UINT64_C(1) << 63)
 
-static uint32_t check_of(struct record_head head, str key)
+static uint32_t check_of(struct record_head head, str key, size_t value_bytes)
 {
-    return (uint32_t)hash_str(hash_uint(head.slot, head.version), key);
+    return (uint32_t)hash_str(hash_uint(hash_uint(head.slot, head.version), value_bytes), key);
 }
 
-void record_head_write(struct record_head head, str key, char *out)
+void record_head_write(struct record_head head, str key, size_t value_bytes, char *out)
 {
-    head.check = check_of(head, key);
+    head.check = check_of(head, key, value_bytes);
     memcpy(out, &head, sizeof head);
 }
 
@@ -25,7 +26,7 @@ bool record_head_read(struct row row, struct record_head *out)
     if (row.value.len < sizeof *out + SEAL_OVERHEAD)
         return false;
     memcpy(out, row.value.ptr, sizeof *out);
-    return out->check == check_of(*out, row.key);
+    return out->check == check_of(*out, row.key, row.value.len);
 }
 
 uint64_t record_size(struct row row)
@@ -156,7 +157,7 @@ err owner_row_get(struct txn *txn, struct owner owner, struct owner_row *out, bo
     struct row first;
     str erased;
 
-    TRY(rows_seek(txn, VIEW(prefix), false, &first));
+    TRY(strays_seek_past(txn, VIEW(prefix), &first));
     TRY(rows_get(txn, VIEW(mark), &erased));
     if (str_starts_with(first.key, VIEW(prefix)) && !erased.ptr)
         return FAIL(E_CORRUPT, "an owner's row is missing: run `contextd verify`");

@@ -45,14 +45,14 @@ struct owner_row {
     uint64_t slot;
 };
 
-/* Ahead of a record's sealed bytes. The check keeps a damaged or moved record from having another
- * record's slot shredded. */
+/* Ahead of a record's sealed bytes. The check covers the row's key and size too. It keeps a damaged
+ * or moved record from having another record's slot shredded. */
 struct record_head {
     uint64_t version;
     uint32_t slot, check;
 };
 
-void record_head_write(struct record_head head, str key, char *out);
+void record_head_write(struct record_head head, str key, size_t value_bytes, char *out);
 bool record_head_read(struct row row, struct record_head *out);
 
 /* The size of its plaintext. */

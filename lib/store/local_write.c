@@ -1,5 +1,6 @@
 /* The jobs that change an owner: commits and erasures. */
 #include "lib/store/local.h"
+#include "lib/store/local_strays.h"
 
 /* So many records go in one transaction when an owner is erased, so that others are not held up. */
 enum { CLEARING_BATCH = 256 };
@@ -11,28 +12,27 @@ struct edit {
     bool removed_memory;
 };
 
-/* Accounts for a record that is about to be removed or overwritten. */
-static FALLIBLE give_up(struct edit *edit, struct row row)
+/* Accounts for a record that is about to be removed or overwritten. False if its slot is unknown.
+ */
+static bool give_up(struct edit *edit, struct row row, struct record_head *head)
 {
-    struct record_head head;
-
     edit->row.bytes -= MIN(edit->row.bytes, record_size(row));
-    return record_head_read(row, &head) ? slots_list(edit->batch, head.slot) : OK;
+    return record_head_read(row, head);
 }
 
+/* At the cursor, since a search might not find a row whose key is damaged. */
 static FALLIBLE remove_row(struct edit *edit, struct row row)
 {
-    char key[512]; /* LMDB's longest; the view moves as the page changes */
-    size_t len = MIN(row.key.len, sizeof key);
     struct record_key which;
+    struct record_head head;
+    bool has_slot = give_up(edit, row, &head);
 
-    memcpy(key, row.key.ptr, len);
-    TRY(give_up(edit, row));
     if (key_read_record(row.key, &which) && which.shelf == 0) {
         edit->row.memory_records--;
         edit->removed_memory = true;
     }
-    return rows_delete(&edit->batch->txn, (str){ key, len });
+    TRY(rows_delete_current(&edit->batch->txn));
+    return has_slot ? slots_list(edit->batch, head.slot) : OK;
 }
 
 /* Removes up to `limit` rows, from `from` up to and including `last`. */
@@ -82,17 +82,18 @@ static FALLIBLE put_record(struct edit *edit, const struct change *change,
     struct txn *txn = &edit->batch->txn;
     struct row_key key = key_of_record(edit->owner, change->key);
     struct row old = { .key = VIEW(key) };
-    struct record_head head = { .version = edit->row.version };
+    struct record_head head = { .version = edit->row.version }, old_head;
+    size_t size = sizeof head + SEAL_OVERHEAD + change->bytes.len;
     char *room;
 
     TRY(rows_get(txn, old.key, &old.value));
-    if (old.value.ptr)
-        TRY(give_up(edit, old));
-    else
+    if (!old.value.ptr)
         edit->row.memory_records += change->key.shelf == 0;
+    else if (give_up(edit, old, &old_head))
+        TRY(slots_list(edit->batch, old_head.slot));
     TRY(slots_take(edit->batch, &head.slot, &own_key));
-    TRY(rows_reserve(txn, VIEW(key), sizeof head + SEAL_OVERHEAD + change->bytes.len, &room));
-    record_head_write(head, VIEW(key), room);
+    TRY(rows_reserve(txn, VIEW(key), size, &room));
+    record_head_write(head, VIEW(key), size, room);
     seal_record(&(struct seal){ edit->owner, change->key, owner_key, &own_key }, change->bytes,
                 room + sizeof head);
     edit->row.bytes += change->bytes.len;
@@ -277,13 +278,16 @@ static FALLIBLE apply_erasure(struct batch *batch, void *context)
 {
     struct edit edit = { .batch = batch, .owner = *(struct owner *)context };
     struct row_key key = key_of_owner_row(edit.owner);
-    bool found;
+    bool found, removed;
+
+    TRY(strays_remove_near(&batch->txn, edit.owner, &removed));
+
     err read = owner_row_get(&batch->txn, edit.owner, &edit.row, &found);
 
     if (read.kind != E_CORRUPT)
         TRY(read);
     if (!read.kind && !found)
-        return RACED;
+        return removed ? OK : RACED;
     TRY(rows_delete(&batch->txn, VIEW(key)));
     TRY(read.kind ? erase_damaged_owner(&edit) : erase_sound_owner(&edit));
     edit.row.version++;

@@ -1,13 +1,15 @@
 #include "lib/store/rows.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <lmdb.h>
 #include <stdio.h>
 
 #include "lib/base/hash.h"
 #include "lib/store/file.h"
 
-enum { READER_LIMIT = 512, FIRST_MAP_BYTES = 64 << 20 };
+enum { READER_LIMIT = 512, LOCK_FILE_BYTES = 36 << 10, FIRST_MAP_BYTES = 64 << 20 };
+enum { COPIES = 2, CHECKED_ROW_MOST_BYTES = 1024 };
 
 #define DAMAGED FAIL(E_CORRUPT, "the data file is damaged: run `contextd verify`")
 #define BROKEN FAIL(E_UNAVAILABLE, "the data file could not be written, and is being reopened")
@@ -72,6 +74,18 @@ static FALLIBLE open_env(struct rows *rows)
     return result;
 }
 
+/* LMDB maps a sparse one, where a reader that touched a new page of a full disk would get SIGBUS.
+ */
+static FALLIBLE reserve_lock_file(const char *path)
+{
+    AUTO_FD(folder);
+    AUTO_FD(lock);
+
+    TRY(file_open_folder(path, false, &folder));
+    TRY(file_open(folder, "lock.mdb", O_RDWR | O_CREAT, &lock));
+    return file_reserve(lock, LOCK_FILE_BYTES);
+}
+
 err rows_open(struct rows *rows, const char *folder, bool read_only)
 {
     (void)snprintf(rows->folder, sizeof rows->folder, "%s", folder);
@@ -79,6 +93,8 @@ err rows_open(struct rows *rows, const char *folder, bool read_only)
     rows->map_bytes = FIRST_MAP_BYTES;
     pthread_mutex_init(&rows->lock, NULL);
     pthread_cond_init(&rows->changed, NULL);
+    if (!read_only)
+        TRY(reserve_lock_file(folder));
     return open_env(rows);
 }
 
@@ -220,6 +236,11 @@ err rows_seek(struct txn *txn, str key, bool backwards, struct row *out)
     return move(txn, key, out->key.ptr ? MDB_PREV : MDB_LAST, out);
 }
 
+err rows_first(struct txn *txn, struct row *out)
+{
+    return move(txn, (str){ 0 }, MDB_FIRST, out);
+}
+
 err rows_step(struct txn *txn, bool backwards, struct row *out)
 {
     return move(txn, (str){ 0 }, backwards ? MDB_PREV : MDB_NEXT, out);
@@ -242,26 +263,51 @@ err rows_delete(struct txn *txn, str key)
     return code == MDB_NOTFOUND ? OK : checked(code);
 }
 
-static uint64_t checksum_of(str key, const void *value, size_t size)
+err rows_delete_current(struct txn *txn)
 {
-    return hash_str(hash_str(0, key), (str){ value, size });
+    return checked(mdb_cursor_del(txn->cursor, 0));
+}
+
+static uint64_t checksum_of(str key, str value)
+{
+    return hash_str(hash_str(0, key), value);
+}
+
+/* The first copy whose checksum holds. */
+static str sound_copy(struct row row)
+{
+    size_t stride = row.value.len / COPIES;
+    uint64_t checksum;
+
+    for (size_t copy = 0; copy < COPIES && stride > sizeof checksum; copy++) {
+        str value = { row.value.ptr + copy * stride, stride - sizeof checksum };
+
+        memcpy(&checksum, value.ptr + value.len, sizeof checksum);
+        if (checksum == checksum_of(row.key, value))
+            return value;
+    }
+    return (str){ 0 };
+}
+
+bool rows_is_checked(struct row row)
+{
+    return row.value.len <= CHECKED_ROW_MOST_BYTES && sound_copy(row).ptr;
 }
 
 err rows_get_checked(struct txn *txn, str key, void *out, size_t size, bool *found)
 {
-    uint64_t checksum;
-    str value;
+    struct row row = { .key = key };
 
     memset(out, 0, size);
-    TRY(rows_get(txn, key, &value));
+    TRY(rows_get(txn, key, &row.value));
     if (found)
-        *found = value.ptr;
-    if (!value.ptr)
+        *found = row.value.ptr;
+    if (!row.value.ptr)
         return OK;
-    if (value.len != size + sizeof checksum)
-        return DAMAGED;
-    memcpy(&checksum, value.ptr + size, sizeof checksum);
-    if (checksum != checksum_of(key, value.ptr, size))
+
+    str value = row.value.len == COPIES * (size + sizeof(uint64_t)) ? sound_copy(row) : (str){ 0 };
+
+    if (!value.ptr)
         return DAMAGED;
     memcpy(out, value.ptr, size);
     return OK;
@@ -269,11 +315,14 @@ err rows_get_checked(struct txn *txn, str key, void *out, size_t size, bool *fou
 
 err rows_put_checked(struct txn *txn, str key, const void *value, size_t size)
 {
-    uint64_t checksum = checksum_of(key, value, size);
+    uint64_t checksum = checksum_of(key, (str){ value, size });
+    size_t stride = size + sizeof checksum;
     char *room;
 
-    TRY(rows_reserve(txn, key, size + sizeof checksum, &room));
-    memcpy(room, value, size);
-    memcpy(room + size, &checksum, sizeof checksum);
+    TRY(rows_reserve(txn, key, COPIES * stride, &room));
+    for (size_t copy = 0; copy < COPIES; copy++) {
+        memcpy(room + copy * stride, value, size);
+        memcpy(room + copy * stride + size, &checksum, sizeof checksum);
+    }
     return OK;
 }

@@ -64,6 +64,7 @@ FALLIBLE rows_get(struct txn *txn, str key, str *out);
 
 /* The first row at or after `key`, or going backwards, at or before it. */
 FALLIBLE rows_seek(struct txn *txn, str key, bool backwards, struct row *out);
+FALLIBLE rows_first(struct txn *txn, struct row *out);
 FALLIBLE rows_step(struct txn *txn, bool backwards, struct row *out);
 
 /* Room for the value, which the caller fills before it next writes. */
@@ -72,7 +73,11 @@ FALLIBLE rows_reserve(struct txn *txn, str key, size_t size, char **out);
 /* A missing row is no error. */
 FALLIBLE rows_delete(struct txn *txn, str key);
 
-/* Values of a fixed size, followed by a checksum of key and value. A missing one reads as zeros;
- * `found` may be NULL. */
+/* The row that the last seek or step gave. The next step forward gives the one after it. */
+FALLIBLE rows_delete_current(struct txn *txn);
+
+/* Small values of a fixed size, each held twice with a checksum of key and value, since much
+ * depends on each. A missing one reads as zeros; `found` may be NULL. */
 FALLIBLE rows_get_checked(struct txn *txn, str key, void *out, size_t size, bool *found);
 FALLIBLE rows_put_checked(struct txn *txn, str key, const void *value, size_t size);
+bool rows_is_checked(struct row row);

@@ -58,7 +58,7 @@ static void assert_ann_is_refused_and_can_be_erased(struct fixture *f)
     assert_int_equal(census_of(f->store).damaged_owners, 0);
 }
 
-static void flip_each_part(struct fixture *f, struct row_key key)
+static void flip_each_part(struct fixture *f, struct row_key key, size_t copies)
 {
     for (size_t at = 0, len = 1; at < len; at += 4) {
         reopen(f);
@@ -66,8 +66,9 @@ static void flip_each_part(struct fixture *f, struct row_key key)
 
         str value = swap_row(f, key, NULL);
 
-        len = value.len;
-        ((char *)value.ptr)[at] ^= 1;
+        len = value.len / copies;
+        for (size_t copy = 0; copy < copies; copy++)
+            ((char *)value.ptr)[copy * len + at] ^= 1;
         swap_row(f, key, &value);
         assert_ann_is_refused_and_can_be_erased(f);
     }
@@ -77,14 +78,14 @@ static void flipped_byte_in_a_record_is_never_served(void **state)
 {
     struct fixture *f = *state;
 
-    flip_each_part(f, first_record(f->ann));
+    flip_each_part(f, first_record(f->ann), 1);
 }
 
 static void flipped_byte_in_an_owners_row_is_never_served(void **state)
 {
     struct fixture *f = *state;
 
-    flip_each_part(f, key_of_owner_row(f->ann));
+    flip_each_part(f, key_of_owner_row(f->ann), 2);
 }
 
 static void record_moved_between_users_is_refused(void **state)
@@ -111,7 +112,7 @@ static void record_moved_with_a_mended_head_fails_authentication(void **state)
     str moved = swap_row(f, key_of_record(f->ann, (struct record_key){ 0, 2 }), NULL);
 
     memcpy(&head, moved.ptr, sizeof head);
-    record_head_write(head, VIEW(to), (char *)moved.ptr);
+    record_head_write(head, VIEW(to), moved.len, (char *)moved.ptr);
     swap_row(f, to, &moved);
     reopen(f);
     assert_fails(try_load(f->store, f->ann, 0, &listing), E_CORRUPT);
