@@ -12,9 +12,8 @@ TOOL = BINARY.parent / "tests/tools/carve"
 def carve_folder(data: Path, secrets: Path) -> bytes:
     """All that can be decrypted with any key in `secrets`, and then the files as they are."""
     keys = "".join("".join(path.read_text().split()) for path in secrets.glob("*.key"))
-    files = [path for path in data.rglob("*") if path.is_file()]
-    raw = {path: path.read_bytes() for path in files}
-    used = [path for path in files if raw[path].count(0) < len(raw[path])]
+    raw = {path: path.read_bytes() for path in data.rglob("*") if path.is_file()}
+    used = [path for path, held in raw.items() if held != bytes(len(held))]
     carved = subprocess.run([TOOL, keys, *used], capture_output=True, check=True).stdout
     return b"".join([carved, *(raw[path] for path in used)])
 

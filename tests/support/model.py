@@ -35,6 +35,7 @@ MIX = {
     "turn": 60,
     "answer": 40,
     "tool_step": 30,
+    "compaction": 4,
     "fact": 20,
     "edit_fact": 6,
     "recall": 6,
@@ -269,6 +270,10 @@ class Workload:
 
     def _turn(self, user: str, thread: str) -> Call:
         return self._append(user, "context", [self._said(thread, "user")], budget=BUDGET)
+
+    def _compaction(self, user: str, thread: str) -> Call:
+        said = [self._said(thread, role) for role in ["user", "assistant"] * 10 + ["user"]]
+        return self._append(user, "context", said, budget=BUDGET)
 
     def _answer(self, user: str, thread: str) -> Call:
         said = [self._said(thread, role) for role in ("assistant", "user", "assistant")]

@@ -153,16 +153,22 @@ static void find_owners(struct bytes file)
     }
 }
 
+static size_t count_zeros(const uint8_t *bytes, size_t len)
+{
+    size_t zeros = 0;
+
+    for (size_t i = 0; i < len; i++)
+        zeros += !bytes[i];
+    return zeros;
+}
+
 static bool looks_like_record(const uint8_t *head)
 {
     uint64_t version = number_at(head, 8);
-    size_t zeros = 0;
 
-    if (!version || version >> 53 || number_at(head + 8, 4) >= slot_limit)
-        return false;
-    for (size_t i = 0; i < NONCE; i++)
-        zeros += !head[RECORD_HEAD + i];
-    return zeros <= 4;
+    /* The head ends in a checksum, and a random nonce follows it. */
+    return version && !(version >> 53) && number_at(head + 8, 4) < slot_limit &&
+           count_zeros(head + 12, 4) <= 1 && count_zeros(head + RECORD_HEAD, NONCE) <= 4;
 }
 
 static bool seen_before(const uint8_t *head)

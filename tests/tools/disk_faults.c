@@ -193,7 +193,11 @@ static ssize_t write_step(int fd, const char *path, const struct iovec *parts, i
 {
     ssize_t done = 0;
 
-    if (!begin_step())
+    bool fails = !begin_step();
+    int number = errno;
+
+    /* Where a disk dies, the first write to fail has reached the page cache all the same. */
+    if (fails && (control->action != FAIL_FROM_NOW || control->steps != control->fault_step))
         return end_step(-1);
 
     off_t allowed = size_allowed(fd, path);
@@ -207,8 +211,8 @@ static ssize_t write_step(int fd, const char *path, const struct iovec *parts, i
             return end_step(-1);
         done += (ssize_t)size;
     }
-    errno = ENOSPC;
-    return end_step(done ? done : -1);
+    errno = fails ? number : ENOSPC;
+    return end_step(done && !fails ? done : -1);
 }
 
 ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
