@@ -11,6 +11,7 @@
 #include "lib/base/fault.h"
 #include "lib/base/log.h"
 #include "lib/store/file.h"
+#include "lib/store/local_strays.h"
 
 #define HEADROOM_FILE "headroom"
 #define RESTORE ": put the right file back, or run `contextd restore` from a backup"
@@ -134,6 +135,12 @@ static FALLIBLE open_data(struct local *local, const struct backend_options *opt
     return options->mode == OPEN_EMPTY ? OK : backend_check_role(options->mode, meta->role);
 }
 
+static FALLIBLE apply_start(struct batch *batch, void *wanted_slots)
+{
+    TRY(strays_remove_near_meta(&batch->txn));
+    return slots_grow(batch, wanted_slots);
+}
+
 /* After a crash `resume_at` is the head of the queue, so every slot without a record is refilled.
  */
 static FALLIBLE start_writing(struct local *local)
@@ -146,7 +153,7 @@ static FALLIBLE start_writing(struct local *local)
     TRY(file_open(local->folder, HEADROOM_FILE, O_RDWR | O_CREAT, &local->headroom));
     if (fsync(local->folder) < 0)
         return file_failure(errno);
-    TRY(local_run(local, (struct job){ .apply = slots_grow, .context = &wanted, .urgent = true }));
+    TRY(local_run(local, (struct job){ .apply = apply_start, .context = &wanted, .urgent = true }));
     TRY(slots_shred_to(local, local->meta.tail));
     TRY(slots_stamp(local));
     return keeper_start(&local->keeper, keep, local);

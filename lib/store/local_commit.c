@@ -4,6 +4,7 @@
 
 #include "lib/store/file.h"
 #include "lib/store/local.h"
+#include "lib/store/local_strays.h"
 
 /* Deleting from LMDB writes new pages, so a file of this size is held back for a full disk. */
 enum { HEADROOM_BYTES = 8 << 20, HEADROOM_STEP = 1 << 20, PROBE_BYTES = 64 << 10 };
@@ -30,8 +31,11 @@ static void publish_meta(struct local *local, const struct meta *meta)
 err local_read_meta(struct txn *txn, struct meta *out, bool *found)
 {
     struct row_key key = key_of_tag(TAG_META);
+    struct row row;
 
-    return rows_get_checked(txn, VIEW(key), out, sizeof *out, found);
+    TRY(strays_seek_past(txn, VIEW(key), &row));
+    return rows_read_checked(str_equal(row.key, VIEW(key)) ? row : (struct row){ 0 }, out,
+                             sizeof *out, found);
 }
 
 static FALLIBLE claim_headroom(struct local *local)

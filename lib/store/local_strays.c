@@ -6,8 +6,12 @@ enum { REACH_ROWS = 128 };
 static bool is_sound(struct row row)
 {
     struct record_head head;
+    struct owner owner;
+    instant due_at;
 
-    return !row.value.len || record_head_read(row, &head) || rows_is_checked(row);
+    if (row.value.len)
+        return record_head_read(row, &head) || rows_is_checked(row);
+    return key_read_due(row.key, &due_at, &owner) || key_read_owner(row.key, TAG_ERASED, &owner);
 }
 
 /* Goes to the row `count` before where a search for `key` ends, or to the first of all. */
@@ -46,9 +50,8 @@ err strays_seek_past(struct txn *txn, str key, struct row *out)
     return OK;
 }
 
-err strays_remove_near(struct txn *txn, struct owner owner, bool *removed)
+static FALLIBLE remove_near(struct txn *txn, struct row_key prefix, uint8_t last_tag, bool *removed)
 {
-    struct row_key prefix = key_of_owner(TAG_OWNER, owner);
     struct row row;
 
     *removed = false;
@@ -56,11 +59,23 @@ err strays_remove_near(struct txn *txn, struct owner owner, bool *removed)
     for (size_t left = 2 * (size_t)REACH_ROWS; row.key.ptr && left; left--) {
         if (str_starts_with(row.key, VIEW(prefix)))
             left = MAX(left, REACH_ROWS);
-        if (!is_sound(row)) {
+        if ((uint8_t)row.key.ptr[0] <= last_tag && !is_sound(row)) {
             TRY(rows_delete_current(txn));
             *removed = true;
         }
         TRY(rows_step(txn, false, &row));
     }
     return OK;
+}
+
+err strays_remove_near(struct txn *txn, struct owner owner, bool *removed)
+{
+    return remove_near(txn, key_of_owner(TAG_OWNER, owner), UINT8_MAX, removed);
+}
+
+err strays_remove_near_meta(struct txn *txn)
+{
+    bool removed;
+
+    return remove_near(txn, key_of_tag(TAG_META), TAG_META, &removed);
 }

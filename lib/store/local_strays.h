@@ -12,3 +12,6 @@ FALLIBLE strays_seek_past(struct txn *txn, str key, struct row *out);
 
 /* Removes the rows among and beside the owner's that fail their own check. None could be read. */
 FALLIBLE strays_remove_near(struct txn *txn, struct owner owner, bool *removed);
+
+/* Removes those that would mislead a search for the meta row or the queue of slots. */
+FALLIBLE strays_remove_near_meta(struct txn *txn);

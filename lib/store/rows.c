@@ -294,12 +294,9 @@ bool rows_is_checked(struct row row)
     return row.value.len <= CHECKED_ROW_MOST_BYTES && sound_copy(row).ptr;
 }
 
-err rows_get_checked(struct txn *txn, str key, void *out, size_t size, bool *found)
+err rows_read_checked(struct row row, void *out, size_t size, bool *found)
 {
-    struct row row = { .key = key };
-
     memset(out, 0, size);
-    TRY(rows_get(txn, key, &row.value));
     if (found)
         *found = row.value.ptr;
     if (!row.value.ptr)
@@ -311,6 +308,14 @@ err rows_get_checked(struct txn *txn, str key, void *out, size_t size, bool *fou
         return DAMAGED;
     memcpy(out, value.ptr, size);
     return OK;
+}
+
+err rows_get_checked(struct txn *txn, str key, void *out, size_t size, bool *found)
+{
+    struct row row = { .key = key };
+
+    TRY(rows_get(txn, key, &row.value));
+    return rows_read_checked(row, out, size, found);
 }
 
 err rows_put_checked(struct txn *txn, str key, const void *value, size_t size)

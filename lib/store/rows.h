@@ -80,4 +80,5 @@ FALLIBLE rows_delete_current(struct txn *txn);
  * depends on each. A missing one reads as zeros; `found` may be NULL. */
 FALLIBLE rows_get_checked(struct txn *txn, str key, void *out, size_t size, bool *found);
 FALLIBLE rows_put_checked(struct txn *txn, str key, const void *value, size_t size);
+FALLIBLE rows_read_checked(struct row row, void *out, size_t size, bool *found);
 bool rows_is_checked(struct row row);
