@@ -126,7 +126,9 @@ static enum fact_status status_against(const struct fact_input *fact, const stru
     if (secret_equal(held->digest, draft->digest) ||
         (fact->imported && str_equal(held->recall.text, fact->text)))
         return FACT_DUPLICATE;
-    return draft->recall.created_at < held->recall.created_at ? FACT_STALE : FACT_REPLACED;
+
+    /* One without a time of its own is the newest, even where the clock has been set back. */
+    return fact->created_at < held->recall.created_at ? FACT_STALE : FACT_REPLACED;
 }
 
 err facts_write(struct visit *visit, const struct fact_input *fact, struct fact_outcome *out)

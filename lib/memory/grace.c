@@ -157,15 +157,30 @@ static void doubt(struct grace *grace, duration leap)
               (long long)(leap / HOUR));
 }
 
+/* A damaged record is started afresh: it must not keep the daemon from serving and erasing. */
+static FALLIBLE load(struct grace *grace, struct store *store, bool *lost)
+{
+    struct owner_state state;
+    err failure = store_load(store, owner_in(store), 0, decode, grace, &state);
+
+    *lost = failure.kind == E_CORRUPT;
+    if (!*lost)
+        return failure;
+    log_failure("retention_record_lost", failure);
+    grace->tenants = NULL;
+    grace->tenant_count = 0;
+    return store_erase_owner(store, owner_in(store));
+}
+
 static FALLIBLE renew(struct grace *grace, struct memory *memory, const struct settings *settings,
                       uint64_t rules)
 {
-    struct owner_state state;
+    bool lost;
 
     arena_release(&grace->arena);
     grace->tenants = NULL;
     grace->tenant_count = 0;
-    TRY(store_load(memory->store, owner_in(memory->store), 0, decode, grace, &state));
+    TRY(load(grace, memory->store, &lost));
     if (!grace->last_wall && grace->tenants && instant_now() - grace->seen_at > LONGEST_STOP)
         doubt(grace, instant_now() - grace->seen_at);
     if (grace->tenants && grace->rules == rules)
@@ -173,6 +188,7 @@ static FALLIBLE renew(struct grace *grace, struct memory *memory, const struct s
     grace->rules = rules;
     grace->seen_at = grace_now(grace);
     TRY(adopt(grace, settings, grace->seen_at));
+    grace->reviewed &= !lost;
     return grace_save(grace, memory->store);
 }
 

@@ -229,8 +229,9 @@ static FALLIBLE attempt(struct visit visit, visit_work work, void *context)
     err failure = work(&visit, context);
     if (!failure.kind && !visit.dry_run) {
         failure = commit(&visit);
-        /* Only a copy of a shared store is checked against it before the next attempt. */
-        visit.altered |= failure.kind == E_RACED && !store_is_shared(visit.memory->store);
+        /* The store may be ahead now, and only a copy of a shared one is checked against it. */
+        visit.altered |= (failure.kind == E_RACED || failure.kind == E_UNAVAILABLE) &&
+                         !store_is_shared(visit.memory->store);
     }
     if (failure.kind || visit.dry_run)
         roll_back(&visit);
