@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 import contextd
 import pytest
+from contextd import types
 
 from tests.support.providers import FORMATS, Call, Reply, StandIn
 
@@ -147,6 +148,38 @@ def test_facts_take_python_values_and_lists_are_whole(thread):
     user.forget(fact["id"])
     with pytest.raises(contextd.NotFound):
         user.fact(fact["id"])
+
+
+def test_a_thread_can_be_inspected_moved_and_erased(client, thread, tenant):
+    context = thread.context("My canary is called Pip.")
+    assert thread.trace(context["trace"]["id"])["token_count"] == context["token_count"]
+    assert thread.explain("Pip", trace=thread.traces()[0]["id"])["verdict"] == "included"
+    assert thread.user.threads()[0]["version"] == thread.info()["version"]
+    copy = client.user(tenant, "copy")
+    assert copy.import_(thread.user.export())["imported"]
+    assert copy.inventory()["counts"]["messages"] == 1
+    assert copy.erase_containing("pip", reference="DSR 7&8")["reference"] == "DSR 7&8"
+    assert thread.erase_message(context["appended"][0])["counts"]["messages"] == 1
+
+
+def test_answers_have_the_fields_that_their_types_promise(client, thread):
+    fact = thread.user.remember("Ann keeps bees.")
+    context = thread.context("Who keeps bees?")
+    recalled = thread.user.recall("bees")
+    for kind, answer in {
+        types.Remembered: fact,
+        types.Context: context,
+        types.Trace: context["trace"],
+        types.TraceEntry: context["trace"]["included"][0],
+        types.Appended: thread.append("Hello"),
+        types.Recalled: recalled,
+        types.RecallResult: recalled["results"][0],
+        types.Receipt: thread.erase(dry_run=True),
+    }.items():
+        assert kind.__required_keys__ <= set(answer), kind
+    assert (
+        "bees" in client.assemble([{"name": "a", "text": "bees"}], "Who?", 99)["request"]["prompt"]
+    )
 
 
 @pytest.mark.parametrize("format", FORMATS)

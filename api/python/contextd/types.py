@@ -101,6 +101,8 @@ class TraceEntry(TypedDict):
     name: str
     kind: str
     tokens: int
+    part: NotRequired[str]
+    thread: NotRequired[str]
     score: NotRequired[float]
     reason: NotRequired[str]
 
