@@ -86,6 +86,17 @@ create table if not exists contextd.replicas (
     until timestamptz not null
 );
 
+-- An owner's state, or one of its records. Selected as one value, it takes the server half the time
+-- that nine columns would.
+do $$ begin
+    create type contextd.answer as (
+        version bigint, rebuilt_version bigint, -- or a record's shelf and number
+        bytes bigint, due_at bigint, era bigint, tenant_version bigint,
+        key_id bigint, slot bytea, sealed bytea,
+        outcome bigint, store_key_id bigint); -- of a commit
+exception when duplicate_object then
+end $$;
+
 -- A store that has been swapped for another must not pass for an empty memory.
 create or replace function contextd.this_store(wanted bigint) returns contextd.store
 language plpgsql stable as $$
@@ -112,64 +123,61 @@ end $$;
 
 -- An owner that does not exist has no slot. The era changes with each start of the server, each
 -- failover and each restore of a dump, any of which may have taken commits back.
-create or replace function contextd.state(instance bigint, who bytea, out version bigint,
-    out rebuilt_version bigint, out bytes bigint, out due_at bigint, out era bigint,
-    out tenant_version bigint, out key_id bigint, out slot bytea)
-language plpgsql stable set enable_seqscan = off set jit = off
-set plan_cache_mode = force_generic_plan as $$
+create or replace function contextd.state(instance bigint, who bytea) returns contextd.answer
+language plpgsql stable set enable_seqscan = off set jit = off as $$
+declare
+    held contextd.answer;
+    tenant constant bytea := substr(who, 1, 16) || '\x00000000000000000000000000000000'::bytea;
 begin
-    select coalesce(o.version, s.floor_version), coalesce(o.rebuilt_version, s.floor_version),
-        o.bytes, o.due_at,
-        (date_part('epoch', pg_postmaster_start_time()) * 1e6)::bigint + s.tableoid::bigint,
-        (select t.version from contextd.owners t
-            where t.owner = substr(who, 1, 16) || '\x00000000000000000000000000000000'::bytea),
-        o.key_id, o.slot
-    into version, rebuilt_version, bytes, due_at, era, tenant_version, key_id, slot
-    from contextd.store s left join contextd.owners o on o.owner = who
-    where s.single and s.instance = state.instance;
+    select version, rebuilt_version, bytes, due_at, key_id, slot
+    into held.version, held.rebuilt_version, held.bytes, held.due_at, held.key_id, held.slot
+    from contextd.owners where owner = who;
     if not found then
-        perform contextd.this_store(instance);
+        held.version := (contextd.this_store(instance)).floor_version;
+        held.rebuilt_version := held.version;
     end if;
+    select version into held.tenant_version from contextd.owners where owner = tenant;
+    held.era := (date_part('epoch', pg_postmaster_start_time()) * 1e6)::bigint
+        + 'contextd.store'::regclass::oid::bigint;
+    return held;
 end $$;
 
--- The first row is the state. In the others a, b and `sealed` are a record's shelf, number and bytes.
+create or replace view contextd.answers as
+select owner, shelf, number, version, row(shelf, number, null, null, null, null, key_id, slot,
+    sealed, null, null)::contextd.answer as answer
+from contextd.records;
+
+-- The state, and then the records.
 create or replace function contextd.read(instance bigint, who bytea, on_shelf bigint,
     start bigint, most bigint, backwards bigint, since bigint, everything bigint)
-returns table (a bigint, b bigint, c bigint, d bigint, e bigint, f bigint, key_id bigint,
-    slot bytea, sealed bytea)
+returns setof contextd.answer
 language plpgsql stable set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
 declare
-    none constant bigint := null;
-    held constant record := contextd.state(instance, who);
+    held constant contextd.answer := contextd.state(instance, who);
     returned bigint;
 begin
-    a := held.version;
-    b := held.rebuilt_version;
-    c := held.bytes;
-    d := held.due_at;
-    e := held.era;
-    f := held.tenant_version;
-    key_id := held.key_id;
-    slot := held.slot;
-    return next;
+    return next held;
+    if since = 0 then -- a copy that is catching up learns of another store from the era
+        perform contextd.this_store(instance);
+    end if;
     if held.slot is null or since >= held.version then
         return;
     elsif everything = 1 then
-        return query select shelf, number, none, none, none, none, r.key_id, r.slot, r.sealed
-        from contextd.records r where owner = who order by shelf, number;
+        return query select (answer).* from contextd.answers
+        where owner = who order by shelf, number;
     elsif since > 0 then
         -- The sum keeps the planner from walking the whole owner to save a sort.
-        return query select shelf, number, none, none, none, none, r.key_id, r.slot, r.sealed
-        from contextd.records r where owner = who and shelf = 0 and version > since
+        return query select (answer).* from contextd.answers
+        where owner = who and shelf = 0 and version > since
         order by number + 0;
     elsif backwards = 1 then
-        return query select shelf, number, none, none, none, none, r.key_id, r.slot, r.sealed
-        from contextd.records r where owner = who and shelf = on_shelf and number <= start
+        return query select (answer).* from contextd.answers
+        where owner = who and shelf = on_shelf and number <= start
         order by number desc limit most;
     else
-        return query select shelf, number, none, none, none, none, r.key_id, r.slot, r.sealed
-        from contextd.records r where owner = who and shelf = on_shelf and number >= start
+        return query select (answer).* from contextd.answers
+        where owner = who and shelf = on_shelf and number >= start
         order by number limit most;
         get diagnostics returned = row_count;
         if on_shelf = 0 and start = -9223372036854775808 and most = 9223372036854775807 then
@@ -195,15 +203,14 @@ end $$;
 create or replace function contextd.commit(instance bigint, who bytea, commit_kind bigint,
     expected bigint, new_version bigint, new_due_at bigint, wrapped_under bigint,
     is_new bigint, sealed_for bytea, kinds bigint[], shelves bigint[], numbers bigint[],
-    slots bytea[], sealeds bytea[],
-    out version bigint, out rebuilt_version bigint, out bytes bigint, out due_at bigint,
-    out era bigint, out tenant_version bigint, out key_id bigint, out slot bytea,
-    out outcome bigint, out store_key_id bigint)
+    slots bytea[], sealeds bytea[]) returns contextd.answer
 language plpgsql set enable_seqscan = off set enable_bitmapscan = off set jit = off
 set plan_cache_mode = force_generic_plan as $$
 declare
     overhead constant bigint := 40;
     aside constant boolean := commit_kind = 3;
+    store constant contextd.store := contextd.begin_write(instance, who);
+    held contextd.answer := contextd.state(instance, who);
     change record;
     first bigint;
     last bigint;
@@ -212,24 +219,20 @@ declare
     grown bigint := 0;
     added bigint := 0;
 begin
-    store_key_id := (contextd.begin_write(instance, who)).key_id;
-    select * into version, rebuilt_version, bytes, due_at, era, tenant_version, key_id, slot
-    from contextd.state(instance, who);
-    if aside and (slot is null or rebuilt_version > expected) or not aside and version <> expected
-    then
-        outcome := 1;
-    elsif slot is null and is_new = 0 or slot <> sealed_for and length(slot) = length(sealed_for)
-    then
-        outcome := 2;
-    elsif store_key_id <> wrapped_under then
-        outcome := 3;
-    end if;
-    if outcome is not null then
-        return;
+    held.store_key_id := store.key_id;
+    held.outcome := case
+        when aside and (held.slot is null or held.rebuilt_version > expected) then 1
+        when not aside and held.version <> expected then 1
+        when held.slot is null and is_new = 0 then 2
+        when held.slot <> sealed_for and length(held.slot) = length(sealed_for) then 2
+        when store.key_id <> wrapped_under then 3
+        else 0 end;
+    if held.outcome <> 0 then
+        return held;
     end if;
 
-    version := case when aside then version else new_version end;
-    due_at := nullif(case when aside then least(due_at, new_due_at) else new_due_at end,
+    held.version := case when aside then held.version else new_version end;
+    held.due_at := nullif(case when aside then least(held.due_at, new_due_at) else new_due_at end,
         9223372036854775807);
     for change in select * from unnest(kinds, shelves, numbers, slots, sealeds)
         as c(kind, shelf, number, slot, sealed)
@@ -239,58 +242,61 @@ begin
         if change.kind = 2 then
             last := nullif(last, first) - 1;
         elsif change.kind = 3 then
-            select r.number into last from contextd.records r
-            where r.owner = who and r.shelf = change.shelf order by r.number desc
+            select number into last from contextd.records
+            where owner = who and shelf = change.shelf order by number desc
             offset least((change.number::numeric - first), 1e18) limit 1;
         end if;
         with gone as (
-            delete from contextd.records r
-            where r.owner = who and r.shelf = change.shelf and r.number between first and last
-            returning length(r.sealed) - overhead as size)
+            delete from contextd.records
+            where owner = who and shelf = change.shelf and number between first and last
+            returning length(sealed) - overhead as size)
         select coalesce(sum(size), 0), count(*) into freed, removed from gone;
         grown := grown - freed;
         if change.shelf = 0 then
             added := added - removed + (change.kind = 0)::int;
         end if;
         if change.kind = 0 then
-            insert into contextd.records values
-                (change.shelf, change.number, version, wrapped_under, who, change.slot, change.sealed);
+            insert into contextd.records
+            values (change.shelf, change.number, held.version, wrapped_under, who, change.slot,
+                change.sealed);
             grown := grown + length(change.sealed) - overhead;
             continue;
         end if;
         if change.shelf = 0 and removed > 0 then
-            rebuilt_version := version;
+            held.rebuilt_version := held.version;
         end if;
         if commit_kind = 2 then
             insert into contextd.journal
-            values (who, version, change.kind, change.shelf, change.number);
+            values (who, held.version, change.kind, change.shelf, change.number);
         end if;
     end loop;
 
-    bytes := greatest(coalesce(bytes, 0) + grown, 0);
-    if slot is null then
-        select version, wrapped_under, sealed_for into rebuilt_version, key_id, slot;
-        insert into contextd.owners
-        values (who, version, version, bytes, added, due_at, key_id, slot);
+    held.bytes := greatest(coalesce(held.bytes, 0) + grown, 0);
+    if held.slot is null then
+        held.rebuilt_version := held.version;
+        held.key_id := wrapped_under;
+        held.slot := sealed_for;
+        insert into contextd.owners values (who, held.version, held.version, held.bytes, added,
+            held.due_at, held.key_id, held.slot);
     else
         -- A copy holds more than its records, such as the callers' system texts, so none outlives
         -- an erasure.
         if commit_kind = 2 then
-            rebuilt_version := version;
+            held.rebuilt_version := held.version;
         end if;
-        update contextd.owners o
-        set version = commit.version, rebuilt_version = commit.rebuilt_version,
-            bytes = commit.bytes, memory_records = o.memory_records + added, due_at = commit.due_at,
-            claimed_until = case when o.due_at = commit.due_at then o.claimed_until end
-        where o.owner = who;
-        if commit_kind = 1 or not aside and rebuilt_version = version then
-            insert into contextd.removals values (who, version, commit_kind = 2);
+        update contextd.owners
+        set version = held.version, rebuilt_version = held.rebuilt_version, bytes = held.bytes,
+            memory_records = memory_records + added, due_at = held.due_at,
+            claimed_until = case when due_at = held.due_at then claimed_until end
+        where owner = who;
+        if commit_kind = 1 or not aside and held.rebuilt_version = held.version then
+            insert into contextd.removals values (who, held.version, commit_kind = 2);
         end if;
     end if;
     if grown <> 0 then
         perform contextd.add_tenant_bytes(who, grown);
     end if;
-    outcome := 0;
+    return held;
 end $$;
 
 create or replace function contextd.erase_owner(instance bigint, who bytea, entry_kind bigint)

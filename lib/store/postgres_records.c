@@ -2,10 +2,20 @@
 #include "lib/base/hash.h"
 #include "lib/store/postgres.h"
 
-/* A state's columns, and what a record's row and a commit's add. A record's shelf and number come
- * first. */
-enum { VERSION, REBUILT_VERSION, BYTES, DUE_AT, ERA, TENANT_VERSION, KEY_ID, SLOT };
-enum { SEALED = SLOT + 1, OUTCOME = SLOT + 1, STORE_KEY_ID };
+/* The fields of a contextd.answer. A record has its shelf and number in the first two. */
+enum {
+    VERSION,
+    REBUILT_VERSION,
+    BYTES,
+    DUE_AT,
+    ERA,
+    TENANT_VERSION,
+    KEY_ID,
+    SLOT,
+    SEALED,
+    OUTCOME,
+    STORE_KEY_ID
+};
 
 enum outcome { DONE, LOST_RACE, OTHER_SLOT, OTHER_KEY };
 
@@ -61,7 +71,7 @@ static FALLIBLE take_state(void *context, const struct sql_row *row)
 err postgres_state(struct backend *backend, struct owner owner, struct owner_state *out)
 {
     struct answer answer = { postgres_of(backend), .known.owner = owner, .state = out };
-    struct statement statement = { .text = "select * from contextd.state($1, $2)" };
+    struct statement statement = { .text = "select contextd.state($1, $2)" };
 
     postgres_address(&statement, answer.postgres, &owner);
     return sql_run(answer.postgres->sql, &statement, take_state, &answer);
@@ -116,7 +126,7 @@ err postgres_read(struct backend *backend, struct owner owner, const struct sele
                                .context = context,
                                .owner_key = &owner_key };
     struct statement statement = {
-        .text = "select * from contextd.read($1, $2, $3, $4, $5, $6, $7, $8)",
+        .text = "select contextd.read($1, $2, $3, $4, $5, $6, $7, $8)",
         .slow = selection->everything || (!selection->since && selection->range.limit > INT32_MAX),
     };
 
@@ -170,7 +180,7 @@ static FALLIBLE send_commit(struct answer *answer, const struct commit *commit, 
     struct postgres *postgres = answer->postgres;
     struct known_owner known = answer->known;
     uint64_t key_id = postgres->key_id;
-    struct statement statement = { .text = "select * from contextd.commit($1, $2, $3, $4, $5, $6, "
+    struct statement statement = { .text = "select contextd.commit($1, $2, $3, $4, $5, $6, "
                                            "$7, $8, $9, $10, $11, $12, $13, $14)",
                                    .slow = true };
     err unwrapped = OK;

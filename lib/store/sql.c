@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/queue.h>
 #include <unistd.h>
 
 #include "lib/base/heap.h"
@@ -17,6 +18,7 @@
 enum {
     BYTEA_TYPE = 17,
     BIGINT_TYPE = 20,
+    FIRST_OWN_TYPE = 16384, /* the schema's own types are all composite */
     ARRAY_HEAD_WORDS = 5,
     SILENCE_MILLISECONDS = 5000,
     SLOW_SILENCE_MILLISECONDS = 60000,
@@ -26,12 +28,19 @@ enum {
 #define RECONNECT_PAUSE (SECOND / 10)
 #define AWAY FAIL(E_UNAVAILABLE, "the database is not available")
 
+/* Callers take their turns in order, or under load one could wait while later ones are served. */
+struct waiter {
+    TAILQ_ENTRY(waiter) link;
+    pthread_cond_t called;
+    bool admitted;
+};
+
 struct sql {
     char *url;
     _Atomic duration quiet_until, refuse_until;
 
     pthread_mutex_t lock;
-    pthread_cond_t returned;
+    TAILQ_HEAD(, waiter) waiters;
     unsigned most, in_use, idle_count;
     PGconn *idle[];
 };
@@ -49,7 +58,7 @@ err sql_open(const char *url, unsigned most_connections, struct sql **out)
     NEED(sql = *out = calloc(1, sizeof *sql + most_connections * sizeof(PGconn *)));
     sql->most = most_connections;
     pthread_mutex_init(&sql->lock, NULL);
-    pthread_cond_init(&sql->returned, NULL);
+    TAILQ_INIT(&sql->waiters);
     NEED(sql->url = heap_copy(str_from(url)));
     return OK;
 }
@@ -121,8 +130,16 @@ static void give_back(struct sql *sql, PGconn *connection)
     pthread_mutex_lock(&sql->lock);
     if (connection)
         sql->idle[sql->idle_count++] = connection;
-    sql->in_use--;
-    pthread_cond_signal(&sql->returned);
+
+    struct waiter *next = TAILQ_FIRST(&sql->waiters);
+
+    if (next) {
+        TAILQ_REMOVE(&sql->waiters, next, link);
+        next->admitted = true;
+        pthread_cond_signal(&next->called);
+    } else {
+        sql->in_use--;
+    }
     pthread_mutex_unlock(&sql->lock);
 }
 
@@ -133,20 +150,33 @@ static bool wait_for(PGconn *connection, short events, int milliseconds)
     return wanted.fd >= 0 && TEMP_FAILURE_RETRY(poll(&wanted, 1, milliseconds)) > 0;
 }
 
-static FALLIBLE borrow(struct sql *sql, PGconn **out)
+/* The caller holds the lock. */
+static bool take_turn(struct sql *sql)
 {
+    struct waiter waiter = { .called = PTHREAD_COND_INITIALIZER };
     struct timespec deadline;
-    int late = 0;
 
+    if (sql->in_use < sql->most) {
+        sql->in_use++;
+        return true;
+    }
     clock_gettime(CLOCK_MONOTONIC, &deadline);
     deadline.tv_sec += QUEUE_SECONDS;
+    TAILQ_INSERT_TAIL(&sql->waiters, &waiter, link);
+    for (int late = 0; !waiter.admitted && !late;)
+        late = pthread_cond_clockwait(&waiter.called, &sql->lock, CLOCK_MONOTONIC, &deadline);
+    if (!waiter.admitted)
+        TAILQ_REMOVE(&sql->waiters, &waiter, link);
+    pthread_cond_destroy(&waiter.called);
+    return waiter.admitted;
+}
+
+static FALLIBLE borrow(struct sql *sql, PGconn **out)
+{
     pthread_mutex_lock(&sql->lock);
-    while (sql->in_use == sql->most && !late)
-        late = pthread_cond_clockwait(&sql->returned, &sql->lock, CLOCK_MONOTONIC, &deadline);
 
-    bool admitted = sql->in_use < sql->most;
+    bool admitted = take_turn(sql);
 
-    sql->in_use += admitted;
     *out = admitted && sql->idle_count ? sql->idle[--sql->idle_count] : NULL;
     pthread_mutex_unlock(&sql->lock);
     if (!admitted)
@@ -263,6 +293,26 @@ static FALLIBLE failure_of(struct sql *sql, const PGresult *result)
     return AWAY;
 }
 
+/* A count, and then each field's type, size and bytes. A null's size is -1. */
+static FALLIBLE spread(str composite, struct sql_row *row)
+{
+    uint32_t head[2];
+    size_t at = sizeof(uint32_t);
+
+    for (size_t i = 0; i < COUNT_OF(row->columns) && at + sizeof head <= composite.len; i++) {
+        memcpy(head, composite.ptr + at, sizeof head);
+        at += sizeof head;
+
+        uint32_t size = be32toh(head[1]);
+
+        if (size > composite.len - at && size != UINT32_MAX)
+            return FAIL(E_UNAVAILABLE, "the database's answer is malformed");
+        row->columns[i] = size == UINT32_MAX ? (str){ 0 } : (str){ composite.ptr + at, size };
+        at += row->columns[i].len;
+    }
+    return OK;
+}
+
 static FALLIBLE visit_result(const PGresult *result, sql_visitor visit, void *context)
 {
     struct sql_row row = { 0 };
@@ -270,6 +320,8 @@ static FALLIBLE visit_result(const PGresult *result, sql_visitor visit, void *co
     for (int i = 0; i < MIN(PQnfields(result), (int)COUNT_OF(row.columns)); i++)
         if (!PQgetisnull(result, 0, i))
             row.columns[i] = (str){ PQgetvalue(result, 0, i), (size_t)PQgetlength(result, 0, i) };
+    if (PQftype(result, 0) >= FIRST_OWN_TYPE)
+        TRY(spread(row.columns[0], &row));
     return visit(context, &row);
 }
 

@@ -42,9 +42,10 @@ void *sql_array_room(struct sql_array *array, size_t size);
 FALLIBLE sql_numbers(struct statement *statement, struct sql_array *array);
 FALLIBLE sql_byte_strings(struct statement *statement, struct sql_array *array);
 
-/* A null is absent. The bytes last until the visitor returns. */
+/* A null is absent. A lone column of a composite type is spread into its fields. The bytes last
+ * until the visitor returns. */
 struct sql_row {
-    str columns[10];
+    str columns[11];
 };
 
 /* 0 for a null. */
