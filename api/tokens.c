@@ -20,13 +20,14 @@ const char *const token_role_names[] = { "agent", "privacy", "admin", NULL };
 struct entry {
     struct token token;
     struct digest digest;
+    bool revoked; /* since the roster was read */
 };
 
 /* All issued tokens, as of one version. */
 struct roster {
     struct arena arena;
-    struct entry *entries;
-    size_t count, capacity;
+    struct entry **entries;
+    size_t count, capacity, revoked_count;
     struct table by_digest;
     uint64_t version;
 };
@@ -87,12 +88,17 @@ static uint64_t digest_hash(struct digest digest)
 static FALLIBLE add_record(void *context, struct record_key key, str bytes)
 {
     struct roster *roster = context;
+    struct entry *entry;
 
     TRY(arena_reserve(&roster->arena, &roster->entries, &roster->capacity, roster->count + 1,
-                      sizeof *roster->entries));
+                      sizeof(void *)));
     TRY(arena_copy(&roster->arena, bytes, &bytes));
-    roster->entries[roster->count].token.number = key.number;
-    return decode(bytes, &roster->entries[roster->count++]);
+    NEED(entry = arena_alloc(&roster->arena, 1, sizeof *entry));
+    TRY(decode(bytes, entry));
+    TRY(table_add(&roster->by_digest, digest_hash(entry->digest), entry));
+    entry->token.number = key.number;
+    roster->entries[roster->count++] = entry;
+    return OK;
 }
 
 static void roster_clear(struct roster *roster)
@@ -107,9 +113,6 @@ static FALLIBLE roster_load(struct tokens *tokens, struct roster *roster)
 
     TRY(store_load(tokens->store, tokens->owner, 0, add_record, roster, &state));
     roster->version = state.version;
-    for (size_t i = 0; i < roster->count; i++)
-        TRY(table_add(&roster->by_digest, digest_hash(roster->entries[i].digest),
-                      &roster->entries[i]));
     return OK;
 }
 
@@ -128,7 +131,8 @@ static FALLIBLE catch_up(struct tokens *tokens)
     struct owner_state state;
 
     TRY(store_state(tokens->store, tokens->owner, &state));
-    if (state.version != tokens->roster.version) {
+    if (state.version != tokens->roster.version ||
+        tokens->roster.revoked_count > tokens->roster.count / 2) {
         TRY(roster_load(tokens, &spare));
 
         struct roster old = tokens->roster;
@@ -202,7 +206,7 @@ static FALLIBLE find_held(struct tokens *tokens, struct digest digest, bool fres
     }
     if (fresh || tokens->trusted_until == NEVER || instant_monotonic() < tokens->trusted_until) {
         while ((entry = table_find(&tokens->roster.by_digest, digest_hash(digest), &cursor)))
-            if (secret_equal(digest, entry->digest))
+            if (secret_equal(digest, entry->digest) && !entry->revoked)
                 return copy_token(&entry->token, arena, out);
         if (fresh || tokens->trusted_until == NEVER)
             return FAIL(E_UNAUTHORIZED, "the token is unknown or revoked");
@@ -236,8 +240,8 @@ static FALLIBLE list_held(const struct roster *roster, uint64_t after, size_t li
     NEED(*out = arena_alloc(arena, MIN(limit, roster->count), sizeof **out));
     *count = 0;
     for (size_t i = 0; i < roster->count && *count < limit; i++)
-        if (roster->entries[i].token.number > after)
-            TRY(copy_token(&roster->entries[i].token, arena, &(*out)[(*count)++]));
+        if (roster->entries[i]->token.number > after && !roster->entries[i]->revoked)
+            TRY(copy_token(&roster->entries[i]->token, arena, &(*out)[(*count)++]));
     return OK;
 }
 
@@ -251,40 +255,65 @@ err tokens_list(struct tokens *tokens, uint64_t after, size_t limit, struct aren
     return failure;
 }
 
-/* Gives `change` its record: a new one, or the one of the token `id`. */
-static FALLIBLE aim(const struct roster *roster, str id, struct change *change)
+/* Gives `change` its record: a new one, or the one of the token `id`, whose entry it gives too. */
+static FALLIBLE aim(const struct roster *roster, str id, struct change *change,
+                    struct entry **target)
 {
     if (change->kind == CHANGE_PUT) {
         change->key.number = roster->version + 1;
-        return roster->count < MOST_TOKENS
+        return roster->count - roster->revoked_count < MOST_TOKENS
                    ? OK
                    : FAIL(E_QUOTA, "there are 100,000 tokens already: revoke some");
     }
     for (size_t i = 0; i < roster->count; i++) {
-        change->key.number = roster->entries[i].token.number;
-        if (str_equal(roster->entries[i].token.id, id))
+        *target = roster->entries[i];
+        change->key.number = (*target)->token.number;
+        if (str_equal((*target)->token.id, id) && !(*target)->revoked)
             return OK;
     }
     return FAIL(E_MISSING, "there is no such token");
 }
 
+/* Follows a commit of our own, since reading all again would hold up every request meanwhile. */
+static void follow(struct tokens *tokens, const struct change *change, struct entry *revoked,
+                   uint64_t version)
+{
+    struct roster *roster = &tokens->roster;
+
+    pthread_rwlock_wrlock(&tokens->lock);
+    if (revoked) {
+        revoked->revoked = true;
+        roster->revoked_count++;
+    }
+    if (revoked || !add_record(roster, change->key, change->bytes).kind)
+        roster->version = version;
+    else
+        tokens->trusted_until = 0;
+    pthread_rwlock_unlock(&tokens->lock);
+}
+
 static FALLIBLE try_change(struct tokens *tokens, str id, struct change *change)
 {
+    struct entry *target = NULL;
     struct owner_state state;
 
     TRY(catch_up(tokens));
-    TRY(aim(&tokens->roster, id, change));
+    TRY(aim(&tokens->roster, id, change, &target));
 
     /* A revocation is journalled as an erasure, so that no restore brings the token back. */
     struct commit commit = { .owner = tokens->owner,
-                             .kind = change->kind == CHANGE_PUT ? COMMIT_WRITE : COMMIT_ERASURE,
+                             .kind = target ? COMMIT_ERASURE : COMMIT_WRITE,
                              .expected_version = tokens->roster.version,
                              .due_at = NEVER,
                              .changes = change,
                              .change_count = 1 };
+    err failure = store_commit(tokens->store, &commit, &state);
 
-    trust_until(tokens, 0);
-    return store_commit(tokens->store, &commit, &state);
+    if (failure.kind)
+        trust_until(tokens, 0);
+    else
+        follow(tokens, change, target, state.version);
+    return failure;
 }
 
 static FALLIBLE apply(struct tokens *tokens, str id, struct change *change)
@@ -325,7 +354,7 @@ err tokens_issue(struct tokens *tokens, struct token *token, struct arena *arena
 
     TRY(token_make_secret(arena, secret));
     TRY(random_name(STR("tok_"), 8, arena, &token->id));
-    encode(&(struct entry){ *token, secret_digest(*secret) }, &record);
+    encode(&(struct entry){ .token = *token, .digest = secret_digest(*secret) }, &record);
     TRY(buffer_finish(&record, &change.bytes));
     TRY(apply(tokens, token->id, &change));
     token->number = change.key.number;

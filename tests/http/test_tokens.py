@@ -58,6 +58,17 @@ def test_a_token_works_from_its_issue_to_its_revocation_across_crashes(daemon):
         daemon.start()
 
 
+def test_tokens_come_and_go_without_disturbing_the_rest(daemon):
+    tokens = [issue(daemon, "agent") for _ in range(6)]
+    while tokens:
+        gone = tokens.pop(len(tokens) // 2)
+        daemon.delete(f"/v1/tokens/{gone['id']}").ok()
+        daemon.client(gone["token"]).post(*COUNT).problem(401)
+        assert [token["id"] for token in daemon.items("/v1/tokens")] == [t["id"] for t in tokens]
+        for token in tokens:
+            daemon.client(token["token"]).post(*COUNT).ok()
+
+
 def test_a_token_is_shown_once_and_never_stored_or_logged(daemon):
     issued = [issue(daemon, "privacy", f"acme-{n}") for n in range(5)]
     secrets = [token.pop("token") for token in issued]
