@@ -1,5 +1,9 @@
 #include "lib/base/allowance.h"
 
+#include <malloc.h>
+
+enum { TRIMMED_FROM_BYTES = 32 * 1024 * 1024 };
+
 static _Thread_local struct allowance *current;
 
 void allowance_open(struct allowance *allowance, struct allowance_pool *pool)
@@ -25,6 +29,9 @@ static void repay(struct allowance *allowance)
 
 void allowance_close(struct allowance *allowance)
 {
+    /* Threads have heaps of their own, each of which would stay as large as it has ever been. */
+    if (allowance->peak_bytes >= TRIMMED_FROM_BYTES)
+        malloc_trim(0);
     allowance->held_bytes = 0;
     repay(allowance);
     if (allowance->outside)
@@ -62,6 +69,7 @@ bool allowance_take(size_t bytes)
 
     current->refused |= !granted;
     allowance_give_back(granted ? 0 : bytes);
+    current->peak_bytes = MAX(current->peak_bytes, current->held_bytes);
     return granted;
 }
 

@@ -21,13 +21,14 @@ struct allowance_pool {
 
 struct allowance {
     struct allowance_pool *pool;
-    uint64_t held_bytes, drawn_bytes;
+    uint64_t held_bytes, drawn_bytes, peak_bytes;
     bool outside, refused;
 };
 
 void allowance_open(struct allowance *allowance, struct allowance_pool *pool);
 
-/* Gives back all that it drew: what outlives a request, such as an index, has a bound of its own. */
+/* Gives back all that it drew: what outlives a request, such as an index, has a bound of its own.
+ */
 void allowance_close(struct allowance *allowance);
 
 /* Grants this thread all that it asks from now on, so that it can say why it was refused. */

@@ -12,7 +12,7 @@
 
 #include "lib/base/buffer.h"
 
-enum { JSON_DEPTH_LIMIT = 128 };
+enum { JSON_DEPTH_LIMIT = 128, JSON_VALUES_LIMIT = 200000 };
 
 /* Binds `arena` (or NULL) to this thread, and returns the one that was bound. */
 struct arena *json_bind(struct arena *arena);
@@ -44,6 +44,10 @@ struct json_walk json_walk(str text, char opener);
 /* False at the end, and then `failure` says whether it was a clean one. `key` is the text between
  * the quotes, still escaped; pass NULL for an array. */
 bool json_walk_next(struct json_walk *walk, str *key, str *span);
+
+/* E_LIMIT past JSON_VALUES_LIMIT values. A parsed value can take a hundred times its text, so what
+ * is stored, and parsed again by later calls, is checked first. */
+FALLIBLE json_check_size(str text);
 
 /* What a string says, given its span. It borrows from the span where there are no escapes, and
  * fails as json_parse does. */

@@ -40,6 +40,21 @@ static size_t string_end(str text, size_t start)
     return 0;
 }
 
+err json_check_size(str text)
+{
+    size_t values = 0;
+
+    for (size_t at = 0; text.len > JSON_VALUES_LIMIT && at < text.len;) {
+        char c = text.ptr[at];
+
+        if ((c == ',' || c == '[' || c == '{') && ++values > JSON_VALUES_LIMIT)
+            return FAIL(E_LIMIT, "the JSON has more than 200,000 values: send them as text");
+        if (!(at = c == '"' ? string_end(text, at) : at + 1))
+            break;
+    }
+    return OK;
+}
+
 static FALLIBLE take_value(str *rest, str *span)
 {
     size_t at = 0, depth = 0;

@@ -2,6 +2,9 @@
 
 #include "lib/base/json.h"
 #include "lib/memory/caseless.h"
+#include "lib/text/json_scan.h"
+
+enum { NESTED_STRINGS = 16 };
 
 err match_text(const void *needle, str text, struct arena *arena, bool *matches)
 {
@@ -39,22 +42,24 @@ static bool is_opaque(const char *key, const json_t *object, str value)
     return str_starts_with(value, STR("data:")) && str_contains(value, STR(";base64,"));
 }
 
-static FALLIBLE look_in_json(struct matching *matching, json_t *value, bool callers_own);
-
-/* A tool's arguments and results are often JSON within a string, with escapes of their own. */
-/* NOLINTNEXTLINE(misc-no-recursion): each level is a parsed value, whose depth is bounded. */
-static FALLIBLE look_in_string(struct matching *matching, str text)
+/* A tool's arguments and results are often JSON within a string, with escapes of their own. It is
+ * scanned and not parsed, since it may be large, or cut short. */
+static FALLIBLE look_in_string(struct matching *matching, str text, int depth)
 {
-    json_t *inner;
+    struct buffer room = { .arena = matching->arena };
+    struct json_scan scan = { .text = text };
+    struct json_token token;
 
     TRY(look_in(matching, text));
-    if (matching->found || !str_contains(text, STR("\\")))
+    if (depth == NESTED_STRINGS || !str_contains(text, STR("\\")))
         return OK;
-
-    err parsed = json_parse(text, matching->arena, &inner);
-    if (parsed.kind)
-        return parsed.kind == E_MEMORY ? parsed : OK;
-    return look_in_json(matching, inner, true);
+    while (!matching->found && (token = json_scan_next(&scan)).kind > TOKEN_INVALID) {
+        if (!token.escaped)
+            continue;
+        TRY(json_scan_text(token, &room, &text));
+        TRY(look_in_string(matching, text, depth + 1));
+    }
+    return OK;
 }
 
 /* Within what is the caller's own, such as a tool's input, every name and value is content. */
@@ -66,7 +71,7 @@ static FALLIBLE look_in_json(struct matching *matching, json_t *value, bool call
     size_t index;
 
     if (json_is_string(value))
-        return look_in_string(matching, json_str(value));
+        return look_in_string(matching, json_str(value), 0);
     if (callers_own && json_is_number(value)) {
         struct buffer digits = { .arena = matching->arena };
         str text;

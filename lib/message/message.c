@@ -229,6 +229,7 @@ err message_read(str json, struct arena *arena, struct message *out)
     JSON_IN(arena);
 
     *out = (struct message){ 0 };
+    TRY(json_check_size(json));
     TRY(json_parse(json, arena, &out->source));
     if (!json_is_object(out->source))
         return FAIL(E_INVALID, "a message must be a JSON object");

@@ -242,6 +242,7 @@ err tools_render(const struct dialect *dialect, str json, struct arena *arena,
     *out = (struct tool_list){ 0 };
     if (!json.len)
         return OK;
+    TRY(fault_in(json_check_size(json), "tools"));
     TRY(fault_in(json_parse(json, arena, &tools), "tools"));
     if (!json_is_array(tools) && !json_is_null(tools))
         return fault_in(FAIL(E_INVALID, "tools must be a list"), "tools");

@@ -66,7 +66,9 @@ static void write_input(struct renderer *r, str arguments)
     while (json_walk_next(&walk, &key, &span))
         continue;
 
-    err parsing = walk.failure.kind ? walk.failure : json_parse(arguments, r->arena, &parsed);
+    err parsing = walk.failure.kind ? walk.failure : json_check_size(arguments);
+    if (!parsing.kind)
+        parsing = json_parse(arguments, r->arena, &parsed);
     r->out.failed |= parsing.kind == E_MEMORY;
     render_count(r, arguments);
     if (!parsing.kind) {
