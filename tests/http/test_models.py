@@ -4,9 +4,9 @@ import re
 import pytest
 
 from tests.support.carve import carve
-from tests.support.daemon import Daemon, wait_until
-from tests.support.model_stand_in import Answer, ModelStandIn, completion, word_counts
 from tests.support.chatter import Talk, assistant, tool_step, user
+from tests.support.daemon import Daemon, wait_until
+from tests.support.model_stand_in import LIKE_NO_WORD, Answer, ModelStandIn, completion, word_counts
 
 RETOLD = "The model's summary."
 AT_NEXT_TURN = "adopt_after = 0\n"
@@ -269,7 +269,7 @@ def test_embeddings_find_what_shares_no_word_and_are_stored(start_daemon, model)
     talk.store(user("Biscuit chewed it."), *(user(f"Note {i} on topic{i}") for i in range(99)))
     wait_until(lambda: recalled(talk, "zzpet")[:1] == ["Biscuit chewed it."])
     assert max(len(request.body["input"]) for request in model.requests) == 32
-    assert recalled(talk, "qqunrelated") == []
+    assert recalled(talk, "qq", query_embedding=LIKE_NO_WORD) == []
     talk.client.restart()
     model.requests.clear()
     assert recalled(talk, "qq", query_embedding=word_counts("pet"))[0] == "Biscuit chewed it."

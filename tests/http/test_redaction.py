@@ -1,8 +1,8 @@
 import json
 
 from tests.support.carve import carve
-from tests.support.daemon import wait_until
 from tests.support.chatter import Talk, assistant, tool_step, user
+from tests.support.daemon import wait_until
 
 CARD = "4111 1111 1111 1111"
 LUHN_TIMESTAMP = 1715785200007
@@ -42,7 +42,9 @@ def test_the_stored_copy_is_masked_after_redact_after(start_daemon):
     talk = Talk(start_daemon(fake_clock=True))
     talk.ask(f"My card is {CARD}")
     assert CARD in stored(talk)[0]["content"]
+    talk.client.stop()  # a running daemon would doubt such a leap
     talk.client.advance_clock(hours=25)
+    talk.client.start()
     wait_until(lambda: stored(talk)[0]["content"] == "My card is [CARD]")
     assert CARD not in talk.prompt()
     wait_until(lambda: CARD.encode() not in carve(talk.client))
@@ -69,3 +71,25 @@ def test_a_tenants_own_pattern_holds_for_it_alone_and_fails_closed(start_daemon)
     runaway = daemon.post(f"{acme.thread}/messages", {"append": [user("x" * 200)]})
     assert "match limit" in runaway.problem(413)["detail"]
     assert stored(acme) == [user("I am [REDACTED]")]
+
+
+def test_a_tenants_own_pattern_is_counted_and_keeps_its_label(start_daemon):
+    config = "[tenant.acme]\nredact_after = 0\nredact_pattern = badge \\K\\d+\n"
+    talk = Talk(start_daemon(config))
+    answer = talk.ask(f"I have badge 2048, badge 77 and card {CARD}")
+    assert "badge [REDACTED], badge [REDACTED] and card [CARD]" in json.dumps(answer["request"])
+    assert answer["redacted"] == answer["trace"]["redacted"] == {"card": 1, "custom": 2}
+    kept = wait_until(lambda: talk.client.items(f"{talk.thread}/traces"))[0]
+    assert talk.client.get(f"{talk.thread}/traces/{kept['id']}").ok()["redacted"]["custom"] == 2
+
+
+def test_new_rules_reach_the_facts_and_the_summary_that_are_held(start_daemon):
+    talk = Talk(start_daemon())
+    talk.store(user("Write to ann@example.com about BK-7731."), assistant("I will."))
+    talk.client.post(f"{talk.user}/facts", {"text": "Her mail is ann@example.com"}).ok()
+    talk.compact()
+    assert "ann@example.com" in talk.summary()
+    assert talk.client.reload("[redaction]\nredact = email\n")
+    assert "ann@example.com" not in talk.summary() + talk.prompt("What is her mail?")
+    assert "BK-7731" in talk.summary()
+    assert talk.client.items(f"{talk.user}/facts")[0]["text"] == "Her mail is [EMAIL]"

@@ -45,3 +45,28 @@ def test_an_erased_result_takes_its_line_and_no_other(talk):
     talk.client.delete(f"{talk.thread}/messages/{ids[2]}").ok()
     assert "ZX-9914" not in talk.summary()
     assert "LK-5521" in talk.summary()
+
+
+@pytest.mark.parametrize(
+    ("ceiling", "budget", "least", "most"),
+    [
+        ("15% at least 450", 1500, 350, 450),
+        ("15% at least 450", 600, 180, 270),
+        ("15%", 1500, 1, 225),
+    ],
+)
+def test_a_small_room_gives_the_summary_its_floor(start_daemon, ceiling, budget, least, most):
+    talk = Talk(start_daemon(f"[profile.default]\nsummary_tokens = {ceiling}\n"), budget=budget)
+    included = talk.compact(3)["trace"]["included"]
+    assert (
+        least <= next(entry["tokens"] for entry in included if entry["kind"] == "summary") <= most
+    )
+
+
+def test_a_cut_result_still_names_its_identifiers(talk):
+    parcels = [{"parcel_id": f"PX-{4400 + n}", "route": "by land and sea, " * 9} for n in range(20)]
+    talk.store(user("Which parcels are out?"))
+    answer = talk.ask(append=tool_step("list_parcels", {}, parcels))
+    result = answer["request"]["messages"][-1]["content"]
+    assert "[left out: parcel_id PX-" in result
+    assert all(parcel["parcel_id"] in result for parcel in parcels)

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.support import llama
-from tests.support.daemon import Daemon, wait_until
 from tests.support.chatter import Talk, assistant, user
+from tests.support.daemon import Daemon, wait_until
 
 PATIENCE_SECONDS = 300
 

@@ -49,15 +49,19 @@ class Talk:
     def summary(self) -> str:
         return str(self.client.get(self.thread).ok()["summary"] or "")
 
+    def _small_talk(self) -> list[dict[str, Any]]:
+        self.turns += 1
+        return [
+            user(f"On day {self.turns} in Lisbon the weather was mild, and we walked a long way."),
+            assistant("That sounds like a pleasant day out, " * 6),
+        ]
+
     def compact(self, times: int = 1) -> Any:
         """Chatters until there have been that many compactions, and gives the last one's answer."""
         while True:
-            self.turns += 1
-            chatter = (
-                f"On day {self.turns} in Lisbon the weather was mild, and we walked a long way."
-            )
-            answer = self.ask(chatter)
-            self.store(assistant("That sounds like a pleasant day out, " * 6))
+            turns = [*self._small_talk(), *self._small_talk(), *self._small_talk()]
+            answer = self.ask(append=turns[:-1])
+            self.store(turns[-1])
             times -= answer["trace"]["compacted"]
             if not times:
                 return answer

@@ -17,16 +17,14 @@ from pathlib import Path
 from typing import Any
 
 import gguf
+import numpy as np
+import safetensors
 from huggingface_hub import hf_hub_download
-from safetensors.numpy import load_file
 
 from tests.support.daemon import BINARY, wait_until
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-WRITER = "distilbert/distilgpt2"
-
-# The writer only continues text, so the prompt ends where its answer should start.
-WRITER_TEMPLATE = "{% for message in messages %}{{ message.content }}\n\n{% endfor %}In short, the"
+WRITER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def _program() -> str:
@@ -64,20 +62,44 @@ def _describe_bert(out: gguf.GGUFWriter, config: Any) -> int:
     return int(config["num_hidden_layers"])
 
 
-def _describe_gpt2(out: gguf.GGUFWriter, config: Any) -> int:
-    out.add_context_length(config["n_positions"])
-    out.add_embedding_length(config["n_embd"])
-    out.add_feed_forward_length(4 * config["n_embd"])
-    out.add_head_count(config["n_head"])
-    out.add_layer_norm_eps(config["layer_norm_epsilon"])
+def _describe_llama(out: gguf.GGUFWriter, config: Any) -> int:
+    out.add_context_length(config["max_position_embeddings"])
+    out.add_embedding_length(config["hidden_size"])
+    out.add_feed_forward_length(config["intermediate_size"])
+    out.add_head_count(config["num_attention_heads"])
+    out.add_head_count_kv(config["num_key_value_heads"])
+    out.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    out.add_rope_freq_base(config["rope_theta"])
     out.add_tokenizer_model("gpt2")
-    out.add_tokenizer_pre("gpt-2")
+    out.add_tokenizer_pre("smollm")
     ids = json.loads(_read(WRITER, "vocab.json"))
-    out.add_token_list(sorted(ids, key=ids.get))
+    tokens = sorted(ids, key=ids.get)
+    settings = json.loads(_read(WRITER, "tokenizer_config.json"))
+    special = {added["content"] for added in settings["added_tokens_decoder"].values()}
+    out.add_token_list(tokens)
+    out.add_token_types(
+        [gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens]
+    )
     out.add_token_merges(_read(WRITER, "merges.txt").splitlines()[1:])
     out.add_bos_token_id(config["bos_token_id"])
     out.add_eos_token_id(config["eos_token_id"])
-    return int(config["n_layer"])
+    out.add_chat_template(settings["chat_template"])
+    return int(config["num_hidden_layers"])
+
+
+def _tensors(repository: str) -> Iterator[tuple[str, np.ndarray]]:
+    stored = Path(hf_hub_download(repository, "model.safetensors")).read_bytes()
+    for name, tensor in safetensors.deserialize(stored):
+        kind = getattr(gguf.GGMLQuantizationType, tensor["dtype"], None)
+        if kind in (gguf.GGMLQuantizationType.F32, gguf.GGMLQuantizationType.BF16):
+            values = gguf.dequantize(np.frombuffer(tensor["data"], np.uint8), kind)
+            yield name, values.reshape(tensor["shape"])
+
+
+def _pair_rotated_rows(tensor: np.ndarray, head_size: int) -> np.ndarray:
+    """The hub's files rotate a head's two halves together, and llama.cpp rotates neighbours."""
+    halves = tensor.reshape(-1, 2, head_size // 2, tensor.shape[1])
+    return halves.swapaxes(1, 2).reshape(tensor.shape)
 
 
 def _convert(
@@ -87,14 +109,22 @@ def _convert(
     if path.exists():
         return path
     out = gguf.GGUFWriter(path.with_suffix(".part"), gguf.MODEL_ARCH_NAMES[family])
-    layers = describe(out, json.loads(_read(repository, "config.json")))
+    config = json.loads(_read(repository, "config.json"))
+    layers = describe(out, config)
     out.add_block_count(layers)
     names = gguf.get_tensor_name_map(family, layers)
-    for name, tensor in load_file(hf_hub_download(repository, "model.safetensors")).items():
+    for name, tensor in _tensors(repository):
         known = names.get_name(name, try_suffixes=(".weight", ".bias"))
-        if known and "pooler" not in name:
-            transposed = family == gguf.MODEL_ARCH.GPT2 and known.startswith("blk.")
-            out.add_tensor(known, tensor.T.copy() if transposed else tensor)
+        if not known or "pooler" in name:
+            continue
+        if name.endswith(("q_proj.weight", "k_proj.weight")):
+            head_size = config["hidden_size"] // config["num_attention_heads"]
+            tensor = _pair_rotated_rows(tensor, head_size)
+        if family == gguf.MODEL_ARCH.LLAMA and tensor.ndim == 2:
+            eight_bits = gguf.GGMLQuantizationType.Q8_0
+            out.add_tensor(known, gguf.quantize(tensor, eight_bits), raw_dtype=eight_bits)
+        else:
+            out.add_tensor(known, tensor)
     out.write_header_to_file()
     out.write_kv_data_to_file()
     out.write_tensors_to_file()
@@ -133,6 +163,6 @@ def embedder() -> Iterator[str]:
 
 @contextmanager
 def writer() -> Iterator[str]:
-    model = _convert(WRITER, gguf.MODEL_ARCH.GPT2, _describe_gpt2)
-    with _serve(model, "--jinja", "--chat-template", WRITER_TEMPLATE, "--parallel", "1") as url:
+    model = _convert(WRITER, gguf.MODEL_ARCH.LLAMA, _describe_llama)
+    with _serve(model, "--ctx-size", "2048", "--parallel", "1") as url:
         yield url

@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
 DIMENSIONS = 256
+LIKE_NO_WORD = [1.0] + [0.0] * (DIMENSIONS - 1)
 
 
 @dataclass
@@ -40,9 +41,10 @@ def completion(text: str, finish_reason: str = "stop") -> Answer:
 
 
 def word_counts(text: str) -> list[float]:
+    """No word is counted in the first dimension."""
     vector = [0.0] * DIMENSIONS
     for word in re.findall(r"\w+", text.lower()) or [""]:
-        vector[zlib.crc32(word.encode()) % DIMENSIONS] += 1
+        vector[1 + zlib.crc32(word.encode()) % (DIMENSIONS - 1)] += 1
     return vector
 
 
