@@ -105,9 +105,15 @@ err read_period(struct ini *ini, str text, void *out)
     return *(duration *)out ? OK : FAIL(E_INVALID, "expected a duration above 0, or never");
 }
 
+static bool parse_bound(str text, str words, uint32_t *out)
+{
+    return str_starts_with(text, words) &&
+           !read_between(str_trim(str_slice(text, words.len, text.len)), 1, BUDGET_MOST_TOKENS, out)
+                .kind;
+}
+
 static bool parse_ceiling(str text, struct ceiling *out)
 {
-    const str joiner = STR("up to ");
     const char *sign = memchr(text.ptr, '%', text.len);
 
     *out = (struct ceiling){ .given = true, .percent = sign };
@@ -118,18 +124,16 @@ static bool parse_ceiling(str text, struct ceiling *out)
     str rest = str_trim(str_slice(text, at + 1, text.len));
     if (read_between(str_trim(str_slice(text, 0, at)), 0, 100, &out->amount).kind)
         return false;
-    return !rest.len || (str_starts_with(rest, joiner) &&
-                         !read_between(str_trim(str_slice(rest, joiner.len, rest.len)), 1,
-                                       BUDGET_MOST_TOKENS, &out->most_tokens)
-                              .kind);
+    return !rest.len || parse_bound(rest, STR("up to "), &out->most_tokens) ||
+           parse_bound(rest, STR("at least "), &out->least_tokens);
 }
 
 err read_ceiling(struct ini *ini, str text, void *out)
 {
     (void)ini;
     if (!parse_ceiling(text, out))
-        return FAIL(E_INVALID, "expected tokens, such as 1200, or a whole percentage, such as 15% "
-                               "or 15% up to 1200");
+        return FAIL(E_INVALID, "expected tokens, such as 1200, or a whole percentage, such as 15%, "
+                               "15% up to 1200 or 15% at least 450");
     return OK;
 }
 

@@ -4,20 +4,6 @@
 #include "lib/base/heap.h"
 #include "lib/summary/retelling.h"
 
-enum { MOST_RAISED_PERCENT = 45 };
-
-/* A few tool calls bring as many identifiers to a small room as to a large one. */
-uint32_t compact_ceiling(const struct call *call)
-{
-    struct ceiling set = call->profile->summary;
-    struct ceiling least = { .amount =
-                                 MIN(call->profile->least_summary_tokens,
-                                     (uint64_t)call->room_tokens * MOST_RAISED_PERCENT / 100) };
-    uint32_t tokens = call_ceiling(call, set);
-
-    return set.percent && set.amount ? MAX(tokens, call_ceiling(call, least)) : tokens;
-}
-
 static struct summary_rules rules_of(const struct call *call, uint32_t limit_tokens)
 {
     return (struct summary_rules){ call->dialect.tokenizer, call->visit->tenant->redactor,
@@ -68,7 +54,7 @@ static FALLIBLE fold(struct call *call, const struct summary_rules *rules, size_
 
 err compact_fold(struct call *call)
 {
-    struct summary_rules rules = rules_of(call, compact_ceiling(call));
+    struct summary_rules rules = rules_of(call, call_ceiling(call, call->profile->summary));
     const struct window *before = &call->thread->progress.window;
     const struct window *after = prompt_window(call->prompt);
     const uint64_t cuts[] = { before->history_from, before->steps_from, after->history_from,

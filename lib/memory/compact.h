@@ -3,9 +3,6 @@
 
 #include "lib/memory/call.h"
 
-/* The most that the summary may take of this prompt. */
-uint32_t compact_ceiling(const struct call *call);
-
 /* Folds the messages that the thread's window holds and the prompt's does not into `call->summary`.
  */
 FALLIBLE compact_fold(struct call *call);

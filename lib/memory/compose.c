@@ -136,8 +136,8 @@ static FALLIBLE fit(struct call *call, uint32_t recall_tokens)
     struct prompt_needs needs = {
         .pinned_tokens = pinned_cost(call),
         .wanted_tokens = cost_with(call, call->summary_block.tokens, given + recall_tokens),
-        .ceiling_tokens =
-            cost_with(call, compact_ceiling(call), given + choose_recall_ceiling(call)),
+        .ceiling_tokens = cost_with(call, call_ceiling(call, call->profile->summary),
+                                    given + choose_recall_ceiling(call)),
         .tool_result_tokens = ceiling_tokens(call->profile->tool_result, call->room_tokens),
     };
 
@@ -185,7 +185,7 @@ static FALLIBLE follow_compaction(struct call *call)
 
     TRY(compact_fold(call));
     TRY(compact_adopt(call, true));
-    TRY(compact_render(call, compact_ceiling(call)));
+    TRY(compact_render(call, call_ceiling(call, call->profile->summary)));
     call->kept_tails = (str){ 0 };
     call->tail.blocks[TAIL_RECALL] = (struct tail_block){ 0 };
 
@@ -297,7 +297,7 @@ static FALLIBLE ask_for_room(struct call *call)
 {
     /* Before a thread's first request there is no cached prefix for the pins to spoil. */
     TRY(call->thread->progress.window.sent_through ? render_pins(call) : stand_all_pins(call));
-    TRY(compact_render(call, compact_ceiling(call)));
+    TRY(compact_render(call, call_ceiling(call, call->profile->summary)));
     TRY(choose_instructions(call));
     TRY(measure_pinned_sections(call));
     TRY(choose_sections(call, MAX(sections_share(call), block_tokens(call, TAIL_SECTIONS))));

@@ -65,7 +65,7 @@ static FALLIBLE store_call(struct call *call)
     if (call->fit.compacted) {
         compact_release(call);
         thread_forget_memos(thread);
-        jobs_after_eviction(visit, thread, compact_ceiling(call));
+        jobs_after_eviction(visit, thread, call_ceiling(call, call->profile->summary));
     }
     if (call->fit.compacted || !str_equal(call->summary, thread->summary) ||
         !str_equal(call->pins, thread->pins) || !str_equal(call->kept_tails, thread->kept_tails)) {

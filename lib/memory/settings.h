@@ -17,14 +17,19 @@
 struct ceiling {
     bool given, percent;
     uint32_t amount;
-    uint32_t most_tokens; /* that a percentage may come to; 0 for any */
+    uint32_t most_tokens;  /* that a percentage may come to; 0 for any */
+    uint32_t least_tokens; /* that it is raised to, within CEILING_RAISED_PERCENT of the room */
 };
+
+enum { CEILING_RAISED_PERCENT = 45 };
 
 static inline uint32_t ceiling_tokens(struct ceiling ceiling, uint32_t room_tokens)
 {
     uint64_t tokens =
         ceiling.percent ? (uint64_t)room_tokens * ceiling.amount / 100 : ceiling.amount;
 
+    tokens = MAX(tokens,
+                 MIN(ceiling.least_tokens, (uint64_t)room_tokens * CEILING_RAISED_PERCENT / 100));
     if (ceiling.most_tokens)
         tokens = MIN(tokens, ceiling.most_tokens);
     return (uint32_t)MIN(tokens, room_tokens);
@@ -51,7 +56,6 @@ struct profile {
     str system_json, tools_json; /* from system_file, as a JSON string, and from tools_file */
     enum recall_scope recall_scope;
     struct ceiling recall, summary, pinned, documents, tool_result;
-    uint32_t least_summary_tokens;
     struct ceiling inline_corpora; /* for those that are `auto`; a percentage is of the budget */
     struct names corpora;
 };
