@@ -159,8 +159,18 @@ static FALLIBLE read_query(struct exchange *exchange)
     return exchange->failure;
 }
 
+/* A client that is set up for a proxy sends the whole URL. */
+static const char *without_origin(const char *url)
+{
+    const char *authority = *url == '/' ? NULL : strstr(url, "://");
+
+    return authority ? strchrnul(authority + 3, '/') : url;
+}
+
 err exchange_route(struct exchange *exchange, const char *url, bool monitoring_only)
 {
+    url = without_origin(url);
+
     err found = find_route(exchange, url, monitoring_only);
     bool guarded = found.kind ? !monitoring_only && str_starts_with(str_from(url), STR("/v1/"))
                               : !(exchange->route->row->traits & PUBLIC);

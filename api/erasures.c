@@ -20,6 +20,15 @@ static FALLIBLE erase(struct request *req, struct erasure_request erasure)
     return reply_buffer(req, 200, &answer);
 }
 
+/* A + that was typed alike in both places, as in an email address, is a space in the query. */
+static bool repeats(str confirm, str name)
+{
+    for (size_t i = 0; confirm.len == name.len && i < name.len; i++)
+        if (confirm.ptr[i] != name.ptr[i] && !(confirm.ptr[i] == ' ' && name.ptr[i] == '+'))
+            return false;
+    return confirm.len == name.len;
+}
+
 /* A path that lost its end to an unset variable must not erase all that is above it. A dry run can
  * do no such harm. */
 static FALLIBLE erase_confirmed(struct request *req, struct erasure_request erasure, str name)
@@ -28,7 +37,7 @@ static FALLIBLE erase_confirmed(struct request *req, struct erasure_request eras
     bool dry_run = false;
 
     TRY(request_query_bool(req, "dry_run", &dry_run));
-    if (!str_equal(confirm, name) && (confirm.ptr || !dry_run))
+    if (!repeats(confirm, name) && (confirm.ptr || !dry_run))
         return fault_in(
             FAIL(E_INVALID, "repeat the name in the path as ?confirm=, percent-encoded"),
             "confirm");

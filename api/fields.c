@@ -36,14 +36,9 @@ static FALLIBLE at_field(err failure, str name)
 
 static FALLIBLE end_walk(const struct json_walk *walk, str text)
 {
-    if (!walk->failure.kind || !walk->started)
-        return walk->failure;
-    fault_number("offset", walk->rest.ptr - text.ptr);
-    if (strcmp(walk->failure.why, "the JSON is malformed") != 0)
-        return walk->failure;
-    return FAIL(E_INVALID,
-                "the JSON is malformed near the offset: it needs double quotes, and has no "
-                "comments or trailing commas");
+    if (walk->failure.kind && walk->started)
+        fault_number("offset", walk->rest.ptr - text.ptr);
+    return walk->failure;
 }
 
 err fields_open(str object, const char *names, struct arena *arena, struct fields *out)

@@ -86,7 +86,7 @@ static FALLIBLE explain(const json_error_t *error)
         if (str_starts_with(str_from(error->text), STR("invalid Unicode")))
             return FAIL(E_INVALID,
                         "a JSON string holds a lone surrogate, which is not Unicode text");
-        return FAIL(E_INVALID, "the JSON is malformed");
+        return JSON_MALFORMED;
     }
 }
 

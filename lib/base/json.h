@@ -14,6 +14,10 @@
 
 enum { JSON_DEPTH_LIMIT = 128, JSON_VALUES_LIMIT = 200000 };
 
+#define JSON_MALFORMED                                                                     \
+    FAIL(E_INVALID, "the JSON is malformed: it needs double quotes, and has no comments, " \
+                    "trailing commas or NaN")
+
 /* Binds `arena` (or NULL) to this thread, and returns the one that was bound. */
 struct arena *json_bind(struct arena *arena);
 void json_rebind(struct arena **previous);

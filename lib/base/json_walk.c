@@ -1,7 +1,5 @@
 #include "lib/base/json.h"
 
-#define MALFORMED FAIL(E_INVALID, "the JSON is malformed")
-
 static bool is_json_space(char c)
 {
     return c == ' ' || c == '\n' || c == '\r' || c == '\t';
@@ -76,7 +74,7 @@ static FALLIBLE take_value(str *rest, str *span)
             break;
     }
     if (!at || depth)
-        return at == rest->len ? FAIL(E_INVALID, "the JSON ends too early") : MALFORMED;
+        return at == rest->len ? FAIL(E_INVALID, "the JSON ends too early") : JSON_MALFORMED;
     *span = str_slice(*rest, 0, at);
     *rest = str_slice(*rest, at, rest->len);
     return OK;
@@ -85,12 +83,12 @@ static FALLIBLE take_value(str *rest, str *span)
 static FALLIBLE take_member(struct json_walk *walk, str *key, str *span)
 {
     if (walk->started && !take_char(&walk->rest, ','))
-        return walk->rest.len ? MALFORMED : FAIL(E_INVALID, "the JSON ends too early");
+        return walk->rest.len ? JSON_MALFORMED : FAIL(E_INVALID, "the JSON ends too early");
     walk->started = true;
     if (walk->closer == '}') {
         TRY(take_value(&walk->rest, key));
         if (key->ptr[0] != '"' || !take_char(&walk->rest, ':'))
-            return MALFORMED;
+            return JSON_MALFORMED;
         *key = str_slice(*key, 1, key->len - 1);
     }
     return take_value(&walk->rest, span);

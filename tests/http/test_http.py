@@ -4,6 +4,7 @@ import json
 import random
 import socket
 import time
+from urllib.parse import unquote
 
 import pytest
 
@@ -125,6 +126,28 @@ def test_a_body_is_read_as_people_send_it(api, body):
 )
 def test_a_bad_body_is_told_the_cause(api, body, cause):
     assert cause in api.post(TOKENS, body).problem(400)["detail"]
+
+
+def test_json_that_is_only_nearly_right_is_never_stored(api, tenant):
+    path = f"/v1/tenants/{tenant}/users/u/threads/h/messages"
+    for value, cause in [(b"1\0", "NUL"), (b"NaN", "NaN"), (b"[1,]", "trailing commas")]:
+        body = b'{"append": [{"role": "user", "content": "a", "x": %s}]}' % value
+        assert cause in api.post(path, body).problem(400)["detail"]
+
+
+@pytest.mark.parametrize("name", ["ada+bot@example.org", "auth0|17", "a%2Fb", "urn:user:7"])
+def test_an_id_works_as_it_is_typed(api, tenant, name):
+    path = f"/v1/tenants/{tenant}/users/{name}"
+    api.post(f"{path}/facts", {"text": "Likes tea."}).ok()
+    assert api.get(path).ok()["user"] == unquote(name)
+    api.delete(f"{path}?confirm={name[:-1]}+").problem(400)
+    assert api.delete(f"{path}?confirm={name}").ok()["found"]
+
+
+def test_a_whole_url_may_stand_for_the_path(api):
+    api.get(f"{api.url}{TOKENS}?limit=1").ok()
+    api.client(None).get(f"{api.url}/v1/nothing").problem(401)
+    api.get(api.url).problem(404)
 
 
 def test_a_long_unknown_field_is_still_answered_in_valid_json(api):
