@@ -47,6 +47,10 @@ create table if not exists contextd.records (
 
 alter table contextd.records alter sealed set storage external;
 
+-- ANALYZE would keep samples of them, which no erasure reaches.
+alter table contextd.records alter slot set statistics 0, alter sealed set statistics 0;
+alter table contextd.owners alter slot set statistics 0;
+
 create index if not exists records_since on contextd.records (owner, version) where shelf = 0;
 
 -- 64 rows a tenant, so that its users' commits do not queue on one.

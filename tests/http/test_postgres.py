@@ -35,18 +35,28 @@ def test_the_backend_keeps_the_contract_of_the_store(postgres):
 
 
 def test_one_setting_moves_the_store_and_its_password_is_never_shown(postgres, tmp_path):
-    url = postgres.new_database().replace("contextd@", "contextd:hunter2@")
+    query(postgres.url("postgres"), *documented_sql("create role").splitlines())
+    url = postgres.url("memory").replace("contextd@", "memory:hunter2@")
     daemon = Daemon(tmp_path, f"[store]\nurl = {url}\nconnections = 1\n")
+    daemon.database = None
     with daemon:
         canary = plant_fact(daemon)
     assert not daemon.data.exists()
     assert canary.is_served(daemon.start())
     daemon.stop()
     shown = daemon.run("check").stdout + daemon.log_file.read_text()
-    for wrong in (url.replace("store_", "absent_"), url + "&nonsense"):
+    for wrong in (url.replace("/memory?", "/absent?"), url + "&nonsense"):
         daemon.database = wrong
         shown += refusal(daemon.run("serve"))
     assert "does not exist" in shown and "malformed" in shown and "hunter2" not in shown
+
+
+def test_large_writes_and_reads_pass_over_tls(postgres, start_daemon):
+    talk = Talk(start_daemon(database=postgres.over_tls(postgres.new_database())))
+    for size in (6000, 40_000, 1_000_000):
+        talk.append(*[user("- " * (size // 2))] * 3)
+    talk.client.restart()
+    assert len(talk.messages()) == 9
 
 
 def test_a_store_migrates_to_the_database_and_back(postgres, tmp_path):
@@ -137,6 +147,7 @@ def test_erased_keys_stay_in_the_files_until_the_tables_are_rewritten(daemon, po
         return files_of(postgres.data / "base" / oid)
 
     canary = plant_message(daemon)
+    query(url, "analyze")  # which keeps samples of the columns
     held, files = slots(), table_files()
     assert not canary.is_in(files)
     assert [name for name in (canary.tenant, "ada-lovelace") if name.encode() in files] == []

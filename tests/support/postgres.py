@@ -6,6 +6,7 @@ import itertools
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -34,7 +35,7 @@ class Postgres:
         self._names = (f"store_{number}" for number in itertools.count())
         self._taken: list[str] = []
         self._spare: list[str] = []
-        self._pooler: subprocess.Popen[bytes] | None = None
+        self._poolers: dict[int, subprocess.Popen[bytes]] = {}
         # Neither program runs as root.
         self._as_user: dict[str, Any] = {"cwd": self.folder}
         if os.geteuid() == 0:
@@ -49,9 +50,9 @@ class Postgres:
         return self
 
     def __exit__(self, *failure: object) -> None:
-        if self._pooler:
-            self._pooler.kill()
-            self._pooler.wait()
+        for pooler in self._poolers.values():
+            pooler.kill()
+            pooler.wait()
         self.crash()
         shutil.rmtree(self.folder)
 
@@ -94,18 +95,38 @@ class Postgres:
         self._spare += self._taken[earlier:]
         del self._taken[earlier:]
 
+    def _start_pooler(self, port: int, settings: str) -> None:
+        config = self.folder / f"pooler-{port}.ini"
+        config.write_text(
+            f"[databases]\n* = host={self.folder} port={SERVER_PORT} user=contextd\n"
+            f"[pgbouncer]\nunix_socket_dir = {self.folder}\nlisten_port = {port}\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 3\n"
+            f"server_round_robin = 1\nserver_login_retry = 0.2\nmax_client_conn = 500\n{settings}"
+        )
+        config.chmod(0o644)
+        self._poolers[port] = self._spawn(port, "/usr/sbin/pgbouncer", config)
+
     def pooled(self, url: str) -> str:
         """The same database through PgBouncer, in transaction mode over three connections."""
-        if not self._pooler:
-            (self.folder / "pooler.ini").write_text(
-                f"[databases]\n* = host={self.folder} port={SERVER_PORT} user=contextd\n"
-                f"[pgbouncer]\nunix_socket_dir = {self.folder}\nlisten_port = {POOLER_PORT}\n"
-                "auth_type = any\npool_mode = transaction\ndefault_pool_size = 3\n"
-                "server_round_robin = 1\nserver_login_retry = 0.2\nmax_client_conn = 500\n"
-            )
-            (self.folder / "pooler.ini").chmod(0o644)
-            self._pooler = self._spawn(POOLER_PORT, "/usr/sbin/pgbouncer", "pooler.ini")
+        if POOLER_PORT not in self._poolers:
+            self._start_pooler(POOLER_PORT, "")
         return url.replace(f"port={SERVER_PORT}", f"port={POOLER_PORT}")
+
+    def over_tls(self, url: str) -> str:
+        """The same, through a PgBouncer that has TLS on a free loopback port."""
+        with socket.create_server(("127.0.0.1", 0)) as spare:
+            port = spare.getsockname()[1]
+        key, certificate = self.folder / f"{port}.key", self.folder / f"{port}.crt"
+        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes".split()
+        command += ["-subj", "/CN=127.0.0.1", "-keyout", str(key), "-out", str(certificate)]
+        subprocess.run(command, check=True, capture_output=True, **self._as_user)
+        self._start_pooler(
+            port,
+            "listen_addr = 127.0.0.1\nclient_tls_sslmode = require\n"
+            f"client_tls_key_file = {key}\nclient_tls_cert_file = {certificate}\n",
+        )
+        verified = f"sslmode=verify-full&sslrootcert={certificate}"
+        return f"{url.partition('?')[0]}?host=127.0.0.1&port={port}&{verified}"
 
 
 def query(url: str, *statements: str) -> str:
