@@ -29,7 +29,7 @@ struct roster {
     struct entry **entries;
     size_t count, capacity, revoked_count;
     struct table by_digest;
-    uint64_t version;
+    uint64_t version, era;
 };
 
 struct tokens {
@@ -113,6 +113,7 @@ static FALLIBLE roster_load(struct tokens *tokens, struct roster *roster)
 
     TRY(store_load(tokens->store, tokens->owner, 0, add_record, roster, &state));
     roster->version = state.version;
+    roster->era = state.era;
     return OK;
 }
 
@@ -131,7 +132,7 @@ static FALLIBLE catch_up(struct tokens *tokens)
     struct owner_state state;
 
     TRY(store_state(tokens->store, tokens->owner, &state));
-    if (state.version != tokens->roster.version ||
+    if (state.version != tokens->roster.version || state.era != tokens->roster.era ||
         tokens->roster.revoked_count > tokens->roster.count / 2) {
         TRY(roster_load(tokens, &spare));
 
@@ -146,10 +147,13 @@ static FALLIBLE catch_up(struct tokens *tokens)
     return OK;
 }
 
+/* Callers that queue behind one trip to the store share the next. */
 static FALLIBLE refresh(struct tokens *tokens)
 {
+    duration arrived_at = instant_monotonic();
+
     pthread_mutex_lock(&tokens->updating);
-    err failure = catch_up(tokens);
+    err failure = tokens->trusted_until > arrived_at + LEASE ? OK : catch_up(tokens);
     pthread_mutex_unlock(&tokens->updating);
     return failure;
 }
