@@ -208,7 +208,7 @@ static FALLIBLE answer_request(struct call *call)
     str version = request_header(call->req, "MCP-Protocol-Version");
     size_t index = version_index(version);
 
-    if (version.ptr && index == UNKNOWN_VERSION && !str_equal(call->method, STR("initialize")))
+    if (version.len && index == UNKNOWN_VERSION && !str_equal(call->method, STR("initialize")))
         return refuse(call, 400, RPC_UNSUPPORTED_VERSION, "unsupported protocol version",
                       json_pack("{s:o, s:o*}", "supported", version_list(), "requested",
                                 json_stringn(version.ptr, version.len)));

@@ -6,7 +6,8 @@
 
 #include "lib/base/base.h"
 
-/* Declares a descriptor that is closed when it goes out of scope. */
+/* Declares a descriptor that is closed when it goes out of scope.
+ * NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration. */
 #define AUTO_FD(name) __attribute__((cleanup(file_close))) int name = -1
 
 /* Sets `*fd` to -1. Takes -1. */
