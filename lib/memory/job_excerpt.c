@@ -27,11 +27,10 @@ static bool is_shown(const struct task *task, const struct item *item)
 }
 
 /* On one line, so that no message can pass for another speaker's. */
-static void write_line(const struct item *item, size_t number, str text, struct buffer *out)
+static void write_line(const struct item *item, str text, struct buffer *out)
 {
     size_t from;
 
-    buffer_printf(out, "[%zu] ", number);
     instant_write_date(out, item->recall.created_at);
     buffer_add(out, item->message.role == ROLE_USER   ? STR(" user: ")
                     : item->message.role == ROLE_TOOL ? STR(" tool: ")
@@ -79,7 +78,9 @@ err excerpt_read(struct visit *visit, struct task *task, struct thread *thread, 
         if (used > room)
             break;
         TRY(task_add_source(task, item, line.text));
-        write_line(item, task->count, line.text, text);
+        if (task->step->job.use == USE_FACTS) /* which cite their sources by number */
+            buffer_printf(text, "[%zu] ", task->count);
+        write_line(item, line.text, text);
     }
     if (task->count)
         return OK;

@@ -40,6 +40,8 @@ static FALLIBLE read_thread(struct visit *visit, struct task *task, struct threa
     buffer_add(&text, latest.text.len ? latest.text : STR("(none)"));
     buffer_add(&text, STR("\n\nNew messages:\n"));
     TRY(excerpt_read(visit, task, thread, latest.through, &text));
+    buffer_add(&text,
+               STR("\nWrite the new summary.")); /* or a small model goes on with the record */
     return buffer_finish(&text, &task->prompt.text);
 }
 

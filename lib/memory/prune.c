@@ -137,13 +137,14 @@ err prune_summary_matching(struct thread *thread, text_test test, const void *co
     return drop_summary_lines(thread, is_listed, &sources, &scratch);
 }
 
-static FALLIBLE needs_masking(const void *redactor, str text, struct arena *arena, bool *matches)
+static FALLIBLE mask_summary(struct thread *thread, const struct redactor *redactor)
 {
+    SCRATCH(scratch);
     str masked;
 
-    TRY(redact_text(redactor, text, arena, &masked, NULL));
-    *matches = masked.ptr != text.ptr;
-    return OK;
+    thread_forget_memos(thread);
+    TRY(summary_mask(redactor, thread->summary, &scratch, &masked));
+    return thread_set(thread, &thread->summary, masked);
 }
 
 err prune_after_load(struct visit *visit)
@@ -153,13 +154,12 @@ err prune_after_load(struct visit *visit)
 
     for (size_t i = 0; i < user->thread_count; i++) {
         struct thread *thread = user->threads[i];
-        size_t dropped;
 
         /* Without its turn record, nothing says which messages the summary stands for. */
         if (!thread->turn_loaded && (thread->summary.len || thread->kept_tails.len))
             thread_rewind(thread);
         if (thread->summary.len && thread->summary_redactor != redactor_fingerprint(redactor)) {
-            TRY(prune_summary_matching(thread, needs_masking, redactor, &dropped));
+            TRY(mask_summary(thread, redactor));
             thread->summary_redactor = redactor_fingerprint(redactor);
             thread->thread_unsaved = thread->drops_past_summaries = true;
         }

@@ -10,6 +10,8 @@
 enum {
     FRAME_TOKENS = 12,
     DATE_TOKENS = 7,
+    LABEL_BUCKETS = 1024,
+    LABEL_HALF = 32,   /* an identifier with this many ahead under its label counts half */
     MISSES = 6,        /* pieces that do not fit, before a queue is closed */
     AGE_MESSAGES = 16, /* a piece three times this old counts half */
 };
@@ -106,6 +108,24 @@ static void enqueue_line(struct chooser *chooser, uint32_t index, uint64_t newes
     }
 }
 
+/* The fortieth identifier under one label is worth less than the first under another. */
+static void spread_over_labels(struct chooser *chooser)
+{
+    struct waiting *waiting = &chooser->queues[QUEUE_IDENTIFIERS];
+    uint32_t ahead[LABEL_BUCKETS] = { 0 };
+
+    for (size_t i = 0; i < waiting->count; i++) {
+        struct entry *entry = &waiting->entries[i];
+        const struct piece *piece = &chooser->notes->lines[entry->line].pieces[entry->piece];
+        uint32_t *count = &ahead[hash_str(0, (piece - piece->needs)->text) % LABEL_BUCKETS];
+
+        entry->value /= 1 + (float)*count / LABEL_HALF;
+        *count += !*seen_slot(chooser, piece->identifier);
+        see(chooser, piece->identifier);
+    }
+    qsort(waiting->entries, waiting->count, sizeof(struct entry), by_value);
+}
+
 static FALLIBLE line_up(struct chooser *chooser)
 {
     struct notes *notes = chooser->notes;
@@ -133,6 +153,7 @@ static FALLIBLE line_up(struct chooser *chooser)
         enqueue_line(chooser, i, newest);
     for (size_t q = QUEUE_IDENTIFIERS; q < QUEUES; q++)
         qsort(chooser->queues[q].entries, chooser->queues[q].count, sizeof(struct entry), by_value);
+    spread_over_labels(chooser);
     return OK;
 }
 

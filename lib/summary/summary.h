@@ -32,6 +32,9 @@ FALLIBLE summary_fold(const struct summary_rules *rules, str old,
 FALLIBLE summary_without(str summary, bool (*gone)(void *context, uint64_t position), void *context,
                          struct arena *arena, str *out);
 
+/* Masks what `redactor` finds in it. A line that cannot be masked in place is dropped. */
+FALLIBLE summary_mask(const struct redactor *redactor, str summary, struct arena *arena, str *out);
+
 /* The block that a prompt carries: fenced, dated and ending in a newline; or empty. Where it is
  * over `limit_tokens`, the least valuable lines are left out. */
 FALLIBLE summary_render(const struct summary_rules *rules, str summary, struct arena *arena,

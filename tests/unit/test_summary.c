@@ -230,6 +230,22 @@ static void text_is_redacted_and_fenced(void **state)
     assert_string_equal(strstr(block, "</summary>"), "</summary>\n");
 }
 
+static void newer_rules_mask_a_line_in_place_or_drop_it(void **state)
+{
+    struct redactor *stricter;
+
+    (void)state;
+    start(400);
+    step("send_mail", "{\"to\":\"ann@example.com\",\"order\":\"A-1771\"}", "Sent");
+    say("user", "Ring me on +44 20 7946 0958 today.");
+    fold();
+    GOOD(redactor_new(1U << REDACT_EMAIL | 1U << REDACT_PHONE, NULL, 0, &stricter));
+    GOOD(summary_mask(stricter, thread.summary, &scratch, &thread.summary));
+    redactor_free(stricter);
+    assert_says(render(), "done: send_mail(to [EMAIL]; order A-1771) → Sent");
+    assert_null(strstr(render(), "0958"));
+}
+
 static bool is_position(void *context, uint64_t position)
 {
     return position == *(uint64_t *)context;
@@ -327,6 +343,7 @@ int main(void)
         cmocka_unit_test(a_cut_result_names_the_identifiers_that_went_within_its_limit),
         cmocka_unit_test(identifiers_are_told_by_their_shape),
         cmocka_unit_test(text_is_redacted_and_fenced),
+        cmocka_unit_test(newer_rules_mask_a_line_in_place_or_drop_it),
         cmocka_unit_test(a_line_goes_with_either_of_its_sources),
         cmocka_unit_test(any_messages_fit_any_limit),
     };
