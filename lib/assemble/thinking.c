@@ -40,6 +40,7 @@ static void pass_unit(struct signing_walk *walk, const struct unit *unit, struct
         walk->faithful = false;
     for (struct slot *slot = slots; slot < slots + unit->slot_count; slot++) {
         walk->hash = slot_chain(walk->hash, slot);
+        walk->faithful &= !slot->piece->masked;
         if (slot->piece->kind == PIECE_THINKING)
             pass_thinking(walk, slot);
         walk->faithful &= !slot_renamed(slot) && !slot->piece->cut;
@@ -54,7 +55,17 @@ static bool is_sound(const struct signing_walk *walk, size_t index)
 {
     const struct slot *slot = walk->candidates[index].slot;
 
-    return slot->piece->own.json.len && (index < walk->vouched_count || slot->fresh);
+    return slot->piece->own.json.len && !slot->piece->masked &&
+           (index < walk->vouched_count || slot->fresh);
+}
+
+/* Whether a run may end just before `end`: the blocks of one message go together. */
+static bool may_end_at(const struct signing_walk *walk, size_t end)
+{
+    const struct candidate *last = &walk->candidates[end - 1];
+
+    return is_sound(walk, end - 1) &&
+           (end == walk->count || last[0].slot->message != last[1].slot->message);
 }
 
 /* Blocks may go from the start and from the end, so what stays is one run: the newest. */
@@ -62,7 +73,7 @@ static void keep_one_run(const struct signing_walk *walk, struct signing *after)
 {
     size_t end = walk->count;
 
-    while (end && !is_sound(walk, end - 1))
+    while (end && !may_end_at(walk, end))
         end--;
 
     size_t start = end;

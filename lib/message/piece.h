@@ -36,6 +36,7 @@ struct form {
 struct piece {
     enum piece_kind kind;
     bool from_assistant, cut;
+    bool masked;      /* for Anthropic: redaction may have changed it since it was signed over */
     struct size size; /* a call's has its id on both halves */
     uint64_t hash;
     struct form own;

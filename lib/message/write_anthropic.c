@@ -2,6 +2,7 @@
 #include "lib/base/fault.h"
 #include "lib/message/render.h"
 #include "lib/text/fence.h"
+#include "lib/text/redact.h"
 
 static void write_source(struct renderer *r, const struct media *media)
 {
@@ -187,6 +188,7 @@ static void write_message(struct renderer *r, const struct message *message)
             r->piece.fields = render_take(r).json;
         }
         write_part(r, message->role, part);
+        r->piece.masked = redact_shows_mask(part->text);
         /* Any block may be the first of its message, once others are stripped or moved. */
         render_count_message(r);
         render_end(r);

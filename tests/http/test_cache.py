@@ -11,6 +11,7 @@ from tests.support.daemon import path_of
 from tests.support.providers import FORMATS, REDACTED, Call, Provider, Reply, Rules
 
 STRESS = bool(os.environ.get("STRESS"))
+CARD = "4111 1111 1111 1111"
 POLICY = "Follow the airline's policy on bags, seats and refunds. " * 120
 
 
@@ -89,6 +90,23 @@ def test_a_change_strips_the_thinking_after_it_for_good(agent):
     assert thoughts(agent.context(documents=two)) == 1
     assert thoughts(agent.ask(documents=one, reply=Reply("B.", thinking=["c"]))) == 1
     assert '"thinking": "c"' in json.dumps(agent.context(question("C?"))["request"])
+
+
+@pytest.mark.parametrize("through_daemon", [True, False])
+@pytest.mark.parametrize("where", ["question", "thinking", "text"])
+def test_redaction_strips_the_thinking_that_it_spoils(agent, through_daemon, where):
+    def aged(message):
+        return {"message": message, "created_at": "2020-01-01T00:00:00Z"}
+
+    said = dict.fromkeys(("question", "thinking", "text"), "Hm.") | {where: CARD}
+    asked = question(said["question"])
+    agent.provider.script(Reply(said["text"], thinking=["First.", said["thinking"]]))
+    request = agent.context(aged(asked))["request"] if through_daemon else {"messages": [asked]}
+    reply = agent.provider.send("anthropic", request).messages[0]
+    agent.store(*map(aged, [reply] if through_daemon else [asked, reply]))
+    made = agent.ask(question("And?"), reply=Reply("So.", thinking=["Last."]))
+    assert CARD not in json.dumps(made["request"])
+    assert "Last." in json.dumps(agent.context(question("Then?"))["request"])
 
 
 def test_thinking_from_before_the_daemon_is_kept_until_something_is_put_ahead_of_it(agent):

@@ -46,11 +46,11 @@ def test_real_sdks_take_every_request_unchanged(shared_daemon, tenant, written, 
 @pytest.mark.parametrize("written", FORMATS)
 def test_no_conversation_is_refused_at_any_budget(shared_daemon, tenant, written, rendered):
     first = 1000 * (FORMATS.index(written) * 4 + len(rendered))
-    for seed in range(first, first + (100 if STRESS else 2)):
+    for seed in range(first, first + (100 if STRESS else 1)):
         budget = BUDGETS[(seed + len(written) + len(rendered)) % len(BUDGETS)]
         path = path_of(tenant, f"u{seed}", "t")
         agent = Agent(shared_daemon, path, Provider(), format=written, budget=budget)
-        converse(agent, seed, rendered, 80 if STRESS else 30)
+        converse(agent, seed, rendered, 80 if STRESS else 40)
 
 
 @pytest.mark.parametrize("format", ["openai", "responses"])

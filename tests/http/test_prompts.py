@@ -1,6 +1,7 @@
 """What a request holds, in each format. Agent.context checks its validity and its count."""
 
 import json
+import os
 import re
 
 import pytest
@@ -20,6 +21,7 @@ from tests.support.agent import (
 from tests.support.daemon import path_of
 from tests.support.providers import FORMATS, Provider, Rules
 
+STRESS = bool(os.environ.get("STRESS"))
 pytestmark = pytest.mark.parametrize("format", ALL_FORMATS)
 any_shape = pytest.mark.parametrize("shape", FORMATS)
 
@@ -61,7 +63,7 @@ def test_a_call_and_its_result_are_both_sent_or_neither(agent, shape):
         answer("In Lima."),
     )
     seen = set()
-    for budget in range(40, 700, 13):
+    for budget in range(40, 700, 13 if STRESS else 41):
         sent = without_memory(agent.context(question("Thanks?"), budget=budget, dry_run=True))
         seen.add(("ARGUMENT" in sent, "RESULT" in sent or "truncated" in sent))
     assert seen == {(True, True), (False, False)}
@@ -200,7 +202,7 @@ def test_reasoning_goes_with_its_calls_and_outputs_or_not_at_all(agent):
     outputs = results("responses", ("c1", "one"), ("c2", "two"))
     agent.store(question("Both?"), reasoning, *made, *outputs, answer("Yes."))
     seen = set()
-    for budget in range(40, 600, 11):
+    for budget in range(40, 600, 11 if STRESS else 29):
         made = agent.context(question("Sure?"), budget=budget, dry_run=True)
         kinds = [item.get("type") for item in items_of(made["request"])]
         seen.add((kinds.count("reasoning"), len(ids_in(made))))
