@@ -1,7 +1,6 @@
 #include "lib/memory/compact.h"
 
 #include "lib/base/hash.h"
-#include "lib/base/heap.h"
 #include "lib/summary/retelling.h"
 
 static struct summary_rules rules_of(const struct call *call, uint32_t limit_tokens)
@@ -114,7 +113,7 @@ void compact_release(struct call *call)
 
         if (!message->fragments || !leaves(call, message))
             continue;
-        user->rendered_bytes -= MIN(user->rendered_bytes, heap_size(message->fragments));
+        user->rendered_bytes -= MIN(user->rendered_bytes, fragments_size(message->fragments));
         fragments_free(message->fragments);
         message->fragments = NULL;
     }

@@ -231,11 +231,15 @@ static FALLIBLE fit_tail(struct call *call)
     left -= documents_tokens(call);
     TRY(choose_recall(call, MIN(left, choose_recall_ceiling(call))));
 
-    /* Sections that were just chosen and cut to their share may have what nothing else wanted. */
+    /* Sections that were just chosen and cut to their share may have what nothing else wanted. When
+     * the turn's steps want it back they get most of it, so that not every step moves the cut. */
+    uint32_t others = documents_tokens(call) + block_tokens(call, TAIL_RECALL);
     if (sections->inputs != call->earlier_tail.blocks[TAIL_SECTIONS].inputs ||
         call->tail.question_position != call->earlier_tail.question_position)
         sections->inputs = lost_something(sections) ? 0 : sections->inputs;
-    return choose_sections(call, room - documents_tokens(call) - block_tokens(call, TAIL_RECALL));
+    else if (sections->content.tokens > room - others)
+        others += left_over(room - others, sections_share(call)) * 3 / 4;
+    return choose_sections(call, room - others);
 }
 
 static FALLIBLE note_blocks(struct call *call)

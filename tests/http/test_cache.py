@@ -166,6 +166,14 @@ def test_a_long_coding_turn_keeps_most_of_its_cache(agent, format):
     assert sum(bill.read for bill in bills) > 0.55 * sum(bill.input for bill in bills)
 
 
+def test_a_section_that_fills_the_room_is_not_cut_anew_at_every_step(agent):
+    agent.fields["sections"] = [{"name": "log", "text": prose(9000), "truncate": "start"}]
+    step = Reply(None, [Call("look")])
+    assert agent.ask(question("Why?"), reply=step)["token_count"] > 7900
+    causes = [cause(agent.ask(*outcomes(agent, prose(60)), reply=step)) for _ in range(10)]
+    assert causes == ["tail_changed"] + [None] * 9
+
+
 @pytest.mark.parametrize("ratio", [1.15, 1.55])
 def test_an_estimate_starts_safe_and_comes_down_to_the_reports(agent, ratio):
     agent.api = agent.provider = Provider(Rules(anthropic_ratio=ratio))
