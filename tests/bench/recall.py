@@ -5,15 +5,20 @@ from collections import defaultdict
 from statistics import mean
 from typing import Any
 
+import numpy as np
+
 from tests.bench._peers import run_peer
+from tests.bench._peers.embeddings import minilm_vectors
 from tests.bench._report import DATA, QUICK, table, verdict
 from tests.bench._timing import fresh_daemon
 from tests.bench._workload import records
-from tests.support.daemon import Daemon, path_of
+from tests.support.daemon import Daemon, path_of, wait_until
+from tests.support.model_stand_in import ModelStandIn
 from tests.support.tokens import count_tokens
 
 MAX_TOKENS = 1000
 MUST, AIM = 86, 92
+EMBEDDINGS_GAIN = 2
 CATEGORIES = {4: "Single-hop", 2: "Temporal", 1: "Multi-hop", 3: "Open-domain"}
 
 Talk = dict[str, Any]
@@ -43,8 +48,37 @@ def recall(daemon: Daemon, talk: Talk, query: str) -> str:
     return block
 
 
+def recall_all(daemon: Daemon, talks: list[Talk]) -> list[list[str]]:
+    return [[recall(daemon, talk, one["text"]) for one in talk["questions"]] for talk in talks]
+
+
 def line_of(message: dict[str, str]) -> str:
-    return f"{message['speaker']}: {message['text']}\n"
+    return f"{message['speaker']}: {message['text']}"
+
+
+def texts_of(talk: Talk) -> dict[str, list[str]]:
+    return {
+        "questions": [question["text"] for question in talk["questions"]],
+        "messages": [line_of(message) for message in talk["messages"]],
+    }
+
+
+def all_texts(talks: list[Talk]) -> list[str]:
+    return [text for talk in talks for texts in texts_of(talk).values() for text in texts]
+
+
+def embedded_blocks(talks: list[Talk]) -> list[list[str]]:
+    """With an `embedder` whose endpoint gives MiniLM's vectors."""
+    texts = all_texts(talks)
+    vectors = dict(zip(texts, np.load(minilm_vectors(texts)).tolist(), strict=True))
+    with ModelStandIn() as model:
+        model.embed = vectors.__getitem__
+        with fresh_daemon(model.config("embedder", settings="query_deadline_ms = 9000")) as daemon:
+            for talk in talks:
+                load(daemon, talk)
+            count = sum(len(talk["messages"]) for talk in talks)
+            wait_until(lambda: sum(len(one.body["input"]) for one in model.requests) >= count)
+            return recall_all(daemon, talks)
 
 
 def peer_block(talk: Talk, ranking: list[int]) -> str:
@@ -52,21 +86,21 @@ def peer_block(talk: Talk, ranking: list[int]) -> str:
     room, lines = MAX_TOKENS, defaultdict[str, str](str)
     for message in (talk["messages"][index] for index in ranking):
         heading = f"{message['date']}\n"
-        cost = count_tokens(line_of(message)) + (heading not in lines) * count_tokens(heading)
+        line = line_of(message) + "\n"
+        cost = count_tokens(line) + (heading not in lines) * count_tokens(heading)
         if cost <= room:
             room -= cost
-            lines[heading] += line_of(message)
+            lines[heading] += line
     return "".join(heading + group for heading, group in lines.items())
 
 
 def peer_blocks(talks: list[Talk]) -> dict[str, list[list[str]]]:
-    job = [
-        {
-            "questions": [question["text"] for question in talk["questions"]],
-            "messages": [line_of(message) for message in talk["messages"]],
-        }
-        for talk in talks
-    ]
+    texts = all_texts(talks)
+    job = {
+        "texts": texts,
+        "vectors_file": str(minilm_vectors(texts)),
+        "talks": [texts_of(talk) for talk in talks],
+    }
     blocks = defaultdict(list)
     for talk, methods in zip(talks, run_peer("tests.bench._peers.ranking", job), strict=True):
         for method, rankings in methods.items():
@@ -89,12 +123,18 @@ def percentages(talks: list[Talk], blocks: list[list[str]]) -> list[float]:
 
 
 def report_evidence(talks: list[Talk], ours: list[list[str]]) -> None:
-    rows = []
-    for method, blocks in {"contextd": ours, **({} if QUICK else peer_blocks(talks))}.items():
-        figures = percentages(talks, blocks)
-        outcome = verdict(figures[0], MUST, AIM, higher=True) if blocks is ours else ""
-        rows.append([method, *(f"{figure:.1f}%" for figure in figures), outcome])
-    header = ["Method", "All", *CATEGORIES.values(), f"Must {MUST}%, aim {AIM}%"]
+    def row(method: str, figures: list[float], outcome: str = "") -> list[str]:
+        return [method, *(f"{figure:.1f}%" for figure in figures), outcome]
+
+    plain = percentages(talks, ours)
+    outcome = verdict(plain[0], MUST, AIM, higher=True)
+    rows = [row("contextd", plain, f"must {MUST}%, aim {AIM}%: {outcome}")]
+    if not QUICK:
+        dense = percentages(talks, embedded_blocks(talks))
+        outcome = verdict(dense[0] - plain[0], EMBEDDINGS_GAIN, higher=True)
+        rows.append(row("contextd + MiniLM", dense, f"{EMBEDDINGS_GAIN} points more: {outcome}"))
+        rows += [row(name, percentages(talks, its)) for name, its in peer_blocks(talks).items()]
+    header = ["Method", "All", *CATEGORIES.values(), ""]
     table(f"Evidence in {MAX_TOKENS:,} tokens of recall", header, rows)
 
 
@@ -120,7 +160,7 @@ def main() -> None:
     with fresh_daemon() as daemon:
         for talk in talks:
             load(daemon, talk)
-        ours = [[recall(daemon, talk, one["text"]) for one in talk["questions"]] for talk in talks]
+        ours = recall_all(daemon, talks)
         unrelated = [recall(daemon, talk, text) for talk in talks for text in requests]
     report_evidence(talks, ours)
     report_restraint(ours, unrelated)

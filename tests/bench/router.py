@@ -13,7 +13,13 @@ from tests.support.daemon import Daemon
 
 ROUTER = "[router]\nexamples_file = intents.json\n"
 OFF_TOPIC = "(none)"
-EXAMPLE_COUNTS = 100, 10, 3
+# The file lists similar wordings together, so its first ten cover little of an intent.
+SAMPLES = {
+    "100": slice(100),
+    "10, every tenth": slice(None, None, 10),
+    "10, the first": slice(10),
+    "3, the first": slice(3),
+}
 TOP_TARGETS = {100: (93, 95), 10: (85, 89)}
 FITTED_TARGETS = {100: (87, 91)}
 
@@ -54,11 +60,11 @@ def read_split(name: str) -> Labelled:
     return [*map(tuple, clinc[name]), *((text, OFF_TOPIC) for text, _ in off_topic)]
 
 
-def grouped(labelled: Labelled, most: int | None = None) -> Examples:
+def grouped(labelled: Labelled, part: slice = slice(None)) -> Examples:
     groups = defaultdict(list)
     for text, label in labelled:
         groups[label].append(text)
-    return {label: texts[:most] for label, texts in groups.items()}
+    return {label: texts[part] for label, texts in groups.items()}
 
 
 def route_all(daemon: Daemon, test: Labelled) -> Rates:
@@ -108,15 +114,16 @@ def judged(figure: str, value: float, limits: tuple[int, int] | None) -> str:
 def main() -> None:
     train, val, test = map(read_split, ("train", "val", "test"))
     rows = []
-    for count in EXAMPLE_COUNTS:
-        examples = grouped(train, count)
+    for name, part in SAMPLES.items():
+        examples = grouped(train, part)
+        count = max(map(len, examples.values()))
         by_default, fitted = ours(examples, val, test)
         top = judged(f"{fitted.top:.1f}%", fitted.top, TOP_TARGETS.get(count))
         balanced = judged(str(fitted), fitted.balanced, FITTED_TARGETS.get(count))
-        rows.append([count, "contextd", top, balanced, by_default])
+        rows.append([name, "contextd", top, balanced, by_default])
         if not QUICK:
             theirs = peer(examples, val, test, train)
-            rows.append([count, "semantic-router, MiniLM", f"{theirs.top:.1f}%", theirs, ""])
+            rows.append([name, "semantic-router, MiniLM", f"{theirs.top:.1f}%", theirs, ""])
     header = [
         "Examples an intent",
         "Router",

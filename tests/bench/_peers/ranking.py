@@ -9,8 +9,6 @@ from functools import cache
 import numpy as np
 from nltk.stem.snowball import SnowballStemmer
 
-from tests.bench._peers.minilm import MiniLM
-
 K1, B = 1.2, 0.75
 RANKED = 100
 
@@ -41,8 +39,11 @@ def standardised(scores: np.ndarray) -> np.ndarray:
     return np.asarray(centred / (centred.std(axis=1, keepdims=True) + 1e-9))
 
 
-def rank(model: MiniLM, questions: list[str], messages: list[str]) -> dict[str, list[list[int]]]:
-    cosine = model.embed(questions) @ model.embed(messages).T
+def rank(
+    vectors: dict[str, np.ndarray], questions: list[str], messages: list[str]
+) -> dict[str, list[list[int]]]:
+    asked, said = (np.array([vectors[text] for text in texts]) for texts in (questions, messages))
+    cosine = asked @ said.T
     words = bm25(questions, messages)
     methods = {
         "BM25 with stemming": words,
@@ -53,5 +54,6 @@ def rank(model: MiniLM, questions: list[str], messages: list[str]) -> dict[str, 
 
 
 if __name__ == "__main__":
-    minilm = MiniLM()
-    print(json.dumps([rank(minilm, **talk) for talk in json.load(sys.stdin)]))
+    job = json.load(sys.stdin)
+    minilm = dict(zip(job["texts"], np.load(job["vectors_file"]), strict=True))
+    print(json.dumps([rank(minilm, **talk) for talk in job["talks"]]))
