@@ -7,7 +7,7 @@
 #include "lib/text/dot.h"
 
 /* Raised whenever the same item would give other bytes. */
-enum { ANALYSIS_VERSION = 3 };
+enum { ANALYSIS_VERSION = 4 };
 
 uint64_t recall_fingerprint(const struct recall_models *models)
 {
@@ -64,7 +64,7 @@ static void put_passage(struct buffer *out, const struct analysed_passage *passa
     codec_put_uint(out, passage->from);
     codec_put_uint(out, passage->len);
     codec_put_uint(out, passage->line_tokens);
-    codec_put_uint(out, passage->traits);
+    codec_put_uint(out, (uint64_t)passage->traits << 1 | passage->verbatim);
     codec_put_str(out, (str){ (const char *)passage->sketch, SKETCH_DIMS });
     codec_put_uint(out, terms->count);
     for (size_t i = 0; i < terms->count; i++)
@@ -79,7 +79,10 @@ struct analysed_passage analysis_next_passage(struct analysis *analysis)
     passage.from = (uint32_t)codec_get_uint(in);
     passage.len = (uint32_t)codec_get_uint(in);
     passage.line_tokens = (uint32_t)codec_get_uint(in);
-    passage.traits = codec_get_uint(in) & TRAITS_ALL;
+
+    uint64_t flags = codec_get_uint(in);
+    passage.traits = flags >> 1 & TRAITS_ALL;
+    passage.verbatim = flags & 1;
 
     str sketch = codec_get_str(in);
     in->failed |= sketch.len != SKETCH_DIMS;
@@ -105,13 +108,13 @@ static FALLIBLE analyse_passage(const struct recall_models *models, const struct
                                         .sketch = sketch };
     struct words words;
     struct ranking terms;
-    bool verbatim;
 
     TRY(words_split(text, scratch, &words));
     TRY(gather_terms(models->vectors, words, scratch, &terms));
-    TRY(line_measure(item, text, models->tokenizer, scratch, &passage.line_tokens, &verbatim));
+    TRY(line_measure(item, text, models->tokenizer, scratch, &passage.line_tokens,
+                     &passage.verbatim));
     sketch_terms(models->vectors, &terms, sketch);
-    passage.traits = wording_traits(text, words) | (verbatim ? TRAIT_VERBATIM : 0);
+    passage.traits = wording_traits(text, words);
     put_passage(out, &passage, &terms);
     return OK;
 }

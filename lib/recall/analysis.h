@@ -14,7 +14,7 @@ enum trait {
     TRAIT_ENDS_ASKING = 2,
     TRAIT_OF_SELF = 4,   /* says "I" more than "you" */
     TRAIT_OF_TIME = 8,   /* says when */
-    TRAIT_VERBATIM = 16, /* needs no fencing */
+    TRAIT_SPECIFIC = 16, /* has a name, a number or a quotation */
     TRAITS_ALL = 31
 };
 
@@ -29,6 +29,7 @@ struct analysed_passage {
     uint32_t from, len; /* in the item's text */
     uint32_t line_tokens;
     uint8_t traits;
+    bool verbatim; /* needs no fencing */
     const int8_t *sketch;
     size_t term_count;
 };

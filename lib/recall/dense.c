@@ -5,7 +5,7 @@
 #include "lib/recall/embedding.h"
 
 /* Points for a standard deviation: of the item, of the message before it, and of the one after. */
-static const float OWN = 0.9f, BEFORE = 0.3f, AFTER = 0.1f;
+static const float OWN = 0.5f, BEFORE = 0.15f, AFTER = 0.1f;
 
 static const float STANDS_OUT = 1.0f;
 

@@ -75,8 +75,13 @@ static void link_pair(struct recall_index *index, const struct recall_item *firs
 
     if (first)
         index->tallies[first->slot].after = close ? second->slot : 0;
-    if (second)
+    if (second) {
+        struct passage *reply = &index->passages[second->slot];
+        float echo = close ? lexicon_cosine(index->passages[first->slot].sketch, reply->sketch) : 0;
+
         index->tallies[second->slot].before = close ? first->slot : 0;
+        reply->echo = (int8_t)(echo * ECHO_STEPS);
+    }
 }
 
 static FALLIBLE link_message(struct recall_index *index, struct recall_item *item)
@@ -150,6 +155,7 @@ static void describe(struct recall_index *index, uint32_t slot, const struct rec
         .line_tokens = passage->line_tokens,
         .sitting = (uint32_t)hash_uint(item->thread, day),
         .timeless = item->timeless,
+        .verbatim = passage->verbatim,
     };
 }
 

@@ -30,7 +30,7 @@ struct tally {
     uint32_t before, after; /* the neighbouring messages */
 };
 
-enum { PRIOR_STEPS = 16, ORDER_BITS = 44 };
+enum { PRIOR_STEPS = 16, ECHO_STEPS = 64, ORDER_BITS = 44 };
 
 /* And what it reads of the few that may be hits. */
 struct passage {
@@ -41,7 +41,8 @@ struct passage {
     uint32_t line_tokens;
     uint32_t sitting; /* a hash of its thread and day */
     uint32_t next;    /* the item's next passage, or the next free slot */
-    bool timeless;
+    int8_t echo;      /* its sketch's cosine with that of the message before, in ECHO_STEPS */
+    bool timeless, verbatim;
 };
 
 struct recall_index {

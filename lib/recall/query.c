@@ -29,8 +29,9 @@ struct reading {
     struct query *query;
     struct query_word *words;
     size_t count, capacity;
-    size_t speakers;
-    float rarity; /* of all words so far */
+    size_t speaker_count;
+    uint16_t speaker; /* the last to be noted */
+    float rarity;     /* of all words so far */
 };
 
 /* Never near 0, since a word that every passage has may be all that the query has. */
@@ -70,9 +71,9 @@ static size_t note_speaker(struct reading *reading, const struct word *word)
     term speaker = term_hashed(TERM_SPEAKER, word->stem);
     size_t spoken = passages_with(reading->index, speaker);
 
-    if (spoken && (!reading->speakers || reading->query->speaker != (uint16_t)speaker)) {
-        reading->query->speaker = (uint16_t)speaker;
-        reading->speakers++;
+    if (spoken && (!reading->speaker_count || reading->speaker != (uint16_t)speaker)) {
+        reading->speaker = (uint16_t)speaker;
+        reading->speaker_count++;
     }
     return spoken;
 }
@@ -202,8 +203,9 @@ err query_read(const struct recall_index *index, const struct recall_query *aske
     *out = (struct query){ 0 };
     TRY(split_ends(asked->text, arena, &words));
     TRY(add_words(&reading, words, 1));
-    out->names_speaker = reading.speakers == 1;
-    out->asks_when = wording_asks_when(words);
+    out->speaker_count = reading.speaker_count;
+    out->speaker = reading.speaker;
+    out->sought = wording_sought(words);
     dates_find(words, instant_day(asked->now), &out->days);
 
     if (reading.rarity < SELF_SUFFICIENT && asked->previous.len) {

@@ -21,8 +21,9 @@ struct query {
     float known_substance;               /* of those that the sketch stands for */
     int8_t sketch[SKETCH_DIMS];
 
-    bool names_speaker, asks_when;
-    uint16_t speaker;
+    size_t speaker_count; /* that it names */
+    uint16_t speaker;     /* the first of them */
+    uint8_t sought;       /* see wording.h */
     struct named_days days;
 };
 

@@ -2,30 +2,35 @@
 
 #include <math.h>
 
-#include "lib/text/dot.h"
-
 /* Points for the share of the query that is found: */
-static const float OWN = 1.4f;         /* in the passage */
-static const float IN_CONTEXT = 3.9f;  /* in it or its neighbours */
-static const float IN_QUESTION = 1.9f; /* in the question that it answers */
-static const float TWO_BEFORE = 1.2f;
-static const float AFTER = 0.55f;
-static const float IN_SITTING = 2.0f; /* at the best place of that thread and day */
+static const float OWN = 1.7f;         /* in the passage */
+static const float IN_CONTEXT = 2.2f;  /* in it or its neighbours */
+static const float IN_TOPIC = 2.3f;    /* in it or the four messages that lead up to it */
+static const float IN_QUESTION = 2.1f; /* in the question that it answers */
+static const float TWO_BEFORE = 0.6f;
+static const float AFTER = 0.9f;
+static const float IN_SITTING = 2.2f; /* at the best place of that thread and day */
 static const float ROUGHLY = 12.0f;   /* in the passage, standing in for all of these */
 
-static const float COSINE = 1.5f; /* of its sketch and the query's */
+/* For the cosine of its sketch and the query's, which says most where there are no neighbours. */
+static const float COSINE = 0.4f;
+static const float COSINE_ALONE = 1.5f;
 
 /* Points for cues: */
-static const float SPEAKER = 2.0f; /* the query names its speaker and no other */
-static const float ON_DAY = 4.0f;
-static const float SOON_AFTER_DAY = 3.0f;
-static const float SAYS_WHEN = 1.6f; /* and the query asks when */
+static const float SPEAKER = 2.2f;       /* the query names its speaker and no other */
+static const float FIRST_SPEAKER = 1.2f; /* or names its speaker first */
+static const float ON_DAY = 4.2f;
+static const float SOON_AFTER_DAY = 2.5f;
+static const float SAYS_WHEN = 1.8f;  /* and the query asks when */
+static const float SAYS_WHICH = 1.0f; /* and the query asks for a name or a number */
 
 /* Points whatever the query: */
-static const float OF_SELF = 0.5f;
-static const float OF_TIME = 0.4f;
+static const float OF_SELF = 0.3f;
+static const float OF_TIME = 0.3f;
+static const float SPECIFIC = 0.3f;
 static const float ENDS_ASKING = -0.4f;
-static const float FACT = 2.0f; /* more than the wording of any message earns */
+static const float ECHO = -1.1f; /* a reply in the words of the message before adds little */
+static const float FACT = 2.0f;  /* more than the wording of any message earns */
 static const float TOOL = -0.5f;
 
 /* Age costs up to this many points, so an old exact match still beats a new loose one. */
@@ -49,6 +54,7 @@ int8_t score_prior(enum recall_kind kind, const struct analysed_passage *passage
     if (kind == RECALL_MESSAGE)
         prior = (passage->traits & TRAIT_OF_SELF ? OF_SELF : 0) +
                 (passage->traits & TRAIT_OF_TIME ? OF_TIME : 0) +
+                (passage->traits & TRAIT_SPECIFIC ? SPECIFIC : 0) +
                 (passage->traits & TRAIT_ENDS_ASKING ? ENDS_ASKING : 0);
     return (int8_t)(prior * PRIOR_STEPS);
 }
@@ -65,12 +71,18 @@ struct scorer scorer_for(const struct matches *matches, const struct query *quer
     float of_cosine = RELEVANCE_OF_COSINE * query->known_substance / substance;
     float of_whole = sqrtf(sqrtf(substance)) + RELEVANCE_OF_COSINE - of_cosine;
     float crowding = MIN(logf(1 + (float)index->passage_count / 10) / logf(RAISED_AT / 10), 1);
+    float of_speaker = query->speaker_count > 1 ? FIRST_SPEAKER
+                       : query->speaker_count   ? SPEAKER
+                                                : 0;
+    float of_trait = query->sought == TRAIT_OF_TIME ? SAYS_WHEN : query->sought ? SAYS_WHICH : 0;
     struct scorer scorer = {
         .index = index,
         .query = query,
         .share_a_step = matches->step_weight / (3 * sqrtf(total)),
         .today = instant_day(asked->now),
         .half_lives_a_day = decays ? (float)DAY / (float)asked->half_life : 0,
+        .speaker = query->speaker_count ? query->speaker : -1,
+        .cues = { { 0, of_trait }, { of_speaker, of_speaker + of_trait } },
         .relevance_a_step = matches->step_weight / total * of_whole,
         .relevance_a_cue = CUE_AS_WORDS * powf(substance + CUE_AS_WORDS, -0.75f),
         .relevance_of_cosine = of_cosine,
@@ -93,18 +105,17 @@ static float day_cue(const struct named_days *days, int64_t day)
     return cue;
 }
 
-static bool is_of_speaker(const struct query *query, const struct tally *tally)
+static bool is_of_speaker(const struct scorer *scorer, const struct tally *tally)
 {
-    return query->names_speaker & (tally->speaker == query->speaker);
+    return tally->speaker == scorer->speaker;
 }
 
 /* A fact has no speaker, and may be about the one who is named. */
-static float wording_cues(const struct query *query, bool of_speaker, uint8_t marks)
+static float wording_cues(const struct scorer *scorer, bool of_speaker, uint8_t marks)
 {
-    bool alone = marks & MARK_ALONE, dated = marks & TRAIT_OF_TIME;
+    bool alone = marks & MARK_ALONE, sought = marks & scorer->query->sought;
 
-    return SPEAKER * (float)(of_speaker | (query->names_speaker & alone)) +
-           SAYS_WHEN * (float)(query->asks_when & (dated | alone));
+    return scorer->cues[of_speaker | alone][sought | alone];
 }
 
 static int32_t roughen(float points)
@@ -116,19 +127,20 @@ static int32_t roughen(float points)
 void score_roughly(const struct scorer *scorer, const struct matches *matches,
                    uint8_t *restrict out, uint32_t counts[UINT8_MAX + 1])
 {
-    enum { CUED = TRAIT_OF_TIME | MARK_ALONE };
     const struct query *query = scorer->query;
     const struct tally *tallies = scorer->index->tallies;
     const uint32_t *touched = scorer->index->touched;
-    int32_t per_step = roughen(ROUGHLY * scorer->share_a_step), cues[CUED + 2], of_day = 0,
-            day = -1;
-    int32_t speaker = query->names_speaker ? query->speaker : -1;
+    int32_t per_step = roughen(ROUGHLY * scorer->share_a_step), of_day = 0, day = -1;
+    int32_t speaker = scorer->speaker, cues[2 * MARK_ALONE];
     bool dated = query->days.count;
+    uint8_t cued = query->sought | MARK_ALONE;
 
-    _Static_assert(!(CUED & 1), "the lowest bit is free for the speaker");
-    for (uint8_t marks = 0; marks < COUNT_OF(cues); marks++)
-        if (!(marks & ~(CUED | 1)))
-            cues[marks] = roughen(1 + wording_cues(query, marks & 1, marks));
+    /* No cue reads the lowest mark, so its bit stands for the speaker. */
+    for (size_t i = 0; i < 8; i++) {
+        uint8_t marks = (i & 2 ? query->sought : 0) | (i & 4 ? MARK_ALONE : 0);
+
+        cues[marks | (i & 1)] = roughen(1 + wording_cues(scorer, i & 1, marks));
+    }
 
     for (size_t i = 0, count = matches->count; i < count; i++) {
         const struct tally *tally = &tallies[touched[i]];
@@ -137,16 +149,14 @@ void score_roughly(const struct scorer *scorer, const struct matches *matches,
             of_day = roughen(day_cue(&query->days, day = tally->day));
 
         int32_t score = per_step * tally->own + roughen(1.0f / PRIOR_STEPS) * tally->prior +
-                        cues[(tally->marks & CUED) | (tally->speaker == speaker)] + of_day;
+                        cues[(tally->marks & cued) | (tally->speaker == speaker)] + of_day;
         counts[out[i] = (uint8_t)MIN(score >> ROUGH_SHIFT, UINT8_MAX)]++;
     }
 }
 
 static float cosine_of(const struct scorer *scorer, uint32_t slot)
 {
-    return (float)dot_product(scorer->query->sketch, scorer->index->passages[slot].sketch,
-                              SKETCH_DIMS) /
-           (SKETCH_LENGTH * SKETCH_LENGTH);
+    return lexicon_cosine(scorer->query->sketch, scorer->index->passages[slot].sketch);
 }
 
 /* A named speaker or day accounts for part of the query, as its words do. */
@@ -165,36 +175,49 @@ static bool has_telling_word(const struct scorer *scorer, const struct tally *ta
     return found;
 }
 
-bool score_is_proof(const struct scorer *scorer, uint32_t slot)
+static bool is_proof(const struct scorer *scorer, const struct tally *tally, float cosine)
 {
-    const struct tally *tally = &scorer->index->tallies[slot];
-    bool cued =
-        is_of_speaker(scorer->query, tally) || day_cue(&scorer->query->days, tally->day) > 0;
+    bool cued = is_of_speaker(scorer, tally) || day_cue(&scorer->query->days, tally->day) > 0;
 
     return has_telling_word(scorer, tally) ||
-           relevance(scorer, tally->own, cosine_of(scorer, slot), cued) >=
+           relevance(scorer, tally->own, cosine, cued) >=
                (tally->marks & MARK_ALONE ? LEAST_RELEVANCE : scorer->least_relevance);
 }
 
-/* Each word counts where it is strongest: whole here, 3/4 in the message before, and 5/8 in the
- * other three around. */
-static uint32_t steps_in_context(const struct tally *tallies, const struct tally *tally)
+bool score_is_proof(const struct scorer *scorer, uint32_t slot)
+{
+    return is_proof(scorer, &scorer->index->tallies[slot], cosine_of(scorer, slot));
+}
+
+struct context {
+    uint16_t near_steps, topic_steps;
+};
+
+/* Each word counts where it is strongest. Near a message, that is whole in it, 3/4 in the message
+ * before, and 5/8 in the other three around. */
+static struct context context_of(const struct tally *tallies, const struct tally *tally)
 {
     const struct tally *before = &tallies[tally->before], *after = &tallies[tally->after];
-    const uint8_t *earlier = tallies[before->before].lanes, *later = tallies[after->after].lanes;
-    uint16_t sum = 0;
+    const struct tally *second = &tallies[before->before], *third = &tallies[second->before];
+    const uint8_t *fourth = tallies[third->before].lanes, *later = tallies[after->after].lanes;
+    uint16_t near_sum = 0, topic_sum = 0;
 
     for (size_t lane = 0; lane < LANES; lane++) {
         uint8_t near = before->lanes[lane] - before->lanes[lane] / 4;
-        uint8_t far = MAX(earlier[lane], later[lane]);
+        uint8_t far = MAX(second->lanes[lane], later[lane]);
+        uint8_t topic = MAX(third->lanes[lane], fourth[lane]);
 
         far = MAX(far, after->lanes[lane]);
         far = far / 2 + far / 8;
         near = MAX(near, far);
         near = MAX(near, tally->lanes[lane]);
-        sum += near;
+        near_sum += near;
+        topic = MAX(topic, second->lanes[lane]);
+        topic = MAX(topic, before->lanes[lane]);
+        topic = MAX(topic, tally->lanes[lane]);
+        topic_sum += topic;
     }
-    return sum;
+    return (struct context){ near_sum, topic_sum };
 }
 
 /* What stands alone is scored as if its neighbours matched as well as it does. */
@@ -242,40 +265,44 @@ static uint16_t find_sitting(const struct scorer *scorer, struct sittings *sitti
     return at;
 }
 
-static void score_one(const struct scorer *scorer, struct sitting *sitting,
+static void score_one(const struct scorer *scorer, struct sitting *sitting, float cosine,
                       struct candidate *candidate)
 {
     const struct tally *tallies = scorer->index->tallies, *tally = &tallies[candidate->slot];
-    uint32_t in_context = steps_in_context(tallies, tally);
-    float cosine = cosine_of(scorer, candidate->slot);
-    bool of_speaker = is_of_speaker(scorer->query, tally);
-    float steps = OWN * (float)tally->own + IN_CONTEXT * (float)in_context +
-                  weighted_steps_around(tallies, tally);
+    const struct passage *passage = &scorer->index->passages[candidate->slot];
+    struct context context = context_of(tallies, tally);
+    bool of_speaker = is_of_speaker(scorer, tally);
+    float steps = OWN * (float)tally->own + IN_CONTEXT * (float)context.near_steps +
+                  IN_TOPIC * (float)context.topic_steps + weighted_steps_around(tallies, tally);
 
-    candidate->score = scorer->share_a_step * steps + COSINE * cosine +
-                       (float)tally->prior / PRIOR_STEPS +
-                       wording_cues(scorer->query, of_speaker, tally->marks) + sitting->day_cue -
-                       (scorer->index->passages[candidate->slot].timeless ? 0 : sitting->decay);
+    candidate->score =
+        scorer->share_a_step * steps + COSINE * cosine + (float)tally->prior / PRIOR_STEPS +
+        ECHO / ECHO_STEPS * (float)passage->echo + wording_cues(scorer, of_speaker, tally->marks) +
+        sitting->day_cue - (passage->timeless ? 0 : sitting->decay);
     if (tally->marks & MARK_ALONE) {
-        candidate->relevant = score_is_proof(scorer, candidate->slot);
+        candidate->score += (COSINE_ALONE - COSINE) * cosine;
+        candidate->relevant = is_proof(scorer, tally, cosine);
         candidate->sitting = NO_SITTING;
     } else {
         bool cued = of_speaker | (sitting->day_cue > 0);
 
-        candidate->relevant =
-            relevance(scorer, in_context, cosine, cued) >= IN_COMPANY * scorer->least_relevance ||
-            has_telling_word(scorer, tally);
-        sitting->best_steps = MAX(sitting->best_steps, in_context);
+        candidate->relevant = relevance(scorer, context.near_steps, cosine, cued) >=
+                                  IN_COMPANY * scorer->least_relevance ||
+                              has_telling_word(scorer, tally);
+        sitting->best_steps = MAX(sitting->best_steps, context.near_steps);
     }
 }
 
-void score_all(const struct scorer *scorer, struct candidate *candidates, size_t count)
+void score_all(const struct scorer *scorer, struct candidate *candidates, size_t seed_count,
+               size_t count)
 {
     struct sittings sittings = { 0 };
 
     for (struct candidate *candidate = candidates; candidate < candidates + count; candidate++) {
+        float cosine = candidate < candidates + seed_count ? cosine_of(scorer, candidate->slot) : 0;
+
         candidate->sitting = find_sitting(scorer, &sittings, candidate->slot);
-        score_one(scorer, &sittings.slots[candidate->sitting], candidate);
+        score_one(scorer, &sittings.slots[candidate->sitting], cosine, candidate);
     }
     sittings.slots[NO_SITTING].best_steps = 0;
     for (struct candidate *candidate = candidates; candidate < candidates + count; candidate++)

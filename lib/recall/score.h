@@ -19,6 +19,8 @@ struct scorer {
     float share_a_step; /* of a lane */
     int64_t today;
     float half_lives_a_day;
+    int32_t speaker;  /* or -1 */
+    float cues[2][2]; /* by whether it is of that speaker, and has the trait that is sought */
 
     float relevance_a_step, relevance_a_cue, relevance_of_cosine;
     float least_relevance;        /* of a message */
@@ -42,4 +44,7 @@ struct candidate {
     uint16_t sitting; /* score_all's own */
 };
 
-void score_all(const struct scorer *scorer, struct candidate *candidates, size_t count);
+/* The seeds come first. The others are there for their neighbours' words, and their sketches are
+ * not worth fetching. */
+void score_all(const struct scorer *scorer, struct candidate *candidates, size_t seed_count,
+               size_t count);

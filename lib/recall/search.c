@@ -8,10 +8,10 @@
 #include "lib/recall/dense.h"
 #include "lib/recall/score.h"
 
-enum { FEWEST_SEEDS = 32, CANDIDATES_A_SEED = 5 };
+enum { FEWEST_SEEDS = 32, LEADING_SEEDS = 10, CANDIDATES_A_SEED = 5, LOOK_AHEAD = 6 };
 
 /* A hit is no more points than this behind the best. */
-static const float WIDEST_GAP = 7.0f;
+static const float WIDEST_GAP = 8.0f;
 
 struct search {
     const struct recall_query *asked;
@@ -40,11 +40,6 @@ static inline bool take_item(struct search *search, uint32_t slot)
     if (index->tallies[first].marks & MARK_TAKEN)
         return false;
 
-    /* These lie scattered in the items' own memory, and waiting for them is most of scoring. */
-    __builtin_prefetch(passage->sketch);
-    __builtin_prefetch(passage->sketch + SKETCH_DIMS - 1);
-    __builtin_prefetch(passage->item);
-    __builtin_prefetch(&passage->item->text);
     match_touch(&search->matches, first);
     index->tallies[first].marks |= MARK_TAKEN;
     return true;
@@ -68,6 +63,12 @@ static void take_seeds(struct search *search, struct ranking *band)
         }
 
         uint32_t slot = band->items[i].value;
+
+        /* These lie scattered in the items' own memory, so the waits for them should overlap. */
+        __builtin_prefetch(passages[slot].sketch);
+        __builtin_prefetch(passages[slot].sketch + SKETCH_DIMS - 1);
+        if (i + LOOK_AHEAD < band->count)
+            __builtin_prefetch(passages[band->items[i + LOOK_AHEAD].value].item);
         if (take_item(search, slot) && is_allowed(search, passages[slot].item))
             search->candidates[search->candidate_count++].slot = slot;
     }
@@ -124,6 +125,7 @@ static bool has_proof(const struct search *search)
     return false;
 }
 
+/* What follows a match often answers it. What precedes it is worth a look only for the best. */
 static void add_neighbours(struct search *search)
 {
     const struct tally *tallies = search->matches.index->tallies;
@@ -133,7 +135,7 @@ static void add_neighbours(struct search *search)
         const uint32_t around[] = { seed->after, tallies[seed->after].after, seed->before,
                                     tallies[seed->before].before };
 
-        for (size_t j = 0; j < COUNT_OF(around); j++)
+        for (size_t j = 0; j < (i < LEADING_SEEDS ? COUNT_OF(around) : 2); j++)
             if (around[j] && take_item(search, around[j]))
                 search->candidates[search->candidate_count++].slot = around[j];
     }
@@ -150,7 +152,7 @@ static struct recall_hit hit_of(const struct recall_index *index, const struct c
         .score = points / (points + 6),
         .odds = candidate->score,
         .line_tokens = passage->line_tokens,
-        .verbatim = index->tallies[candidate->slot].marks & TRAIT_VERBATIM,
+        .verbatim = passage->verbatim,
     };
 }
 
@@ -169,6 +171,7 @@ static FALLIBLE choose_hits(struct search *search, size_t seed_count, struct rec
         if (candidate->relevant || search->takes_all ||
             dense_is_relevant(&search->dense, index, candidate->slot))
             ranking_add(&ranking, steps << ORDER_BITS | index->passages[candidate->slot].order, i);
+        __builtin_prefetch(&index->passages[candidate->slot].item->text);
     }
     ranking_sort(&ranking, 0, ranking.count);
 
@@ -208,7 +211,7 @@ static FALLIBLE narrow(struct search *search, struct recall_hits *out)
 
     size_t seed_count = search->candidate_count;
     add_neighbours(search);
-    score_all(&search->scorer, search->candidates, search->candidate_count);
+    score_all(&search->scorer, search->candidates, seed_count, search->candidate_count);
     for (size_t i = 0; search->dense.standing && i < search->candidate_count; i++)
         search->candidates[i].score +=
             dense_points(&search->dense, search->matches.index, search->candidates[i].slot);

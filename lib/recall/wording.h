@@ -8,4 +8,5 @@
 uint8_t wording_traits(str text, struct words words);
 
 /* Whether a query asks for a time. */
-bool wording_asks_when(struct words words);
+/* The trait that an answer to this question is likely to have, or 0. */
+uint8_t wording_sought(struct words words);

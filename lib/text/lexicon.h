@@ -25,3 +25,13 @@ const struct lexicon_entry *lexicon_entry(const struct vectors *vectors, uint32_
 
 /* Scales `vector` to SKETCH_LENGTH, so that the product of two sketches gives their cosine. */
 void lexicon_sketch(const float vector[SKETCH_DIMS], int8_t out[SKETCH_DIMS]);
+
+static inline float lexicon_cosine(const int8_t a[SKETCH_DIMS], const int8_t b[SKETCH_DIMS])
+{
+    int32_t product = 0;
+
+    /* So short a product costs less in line than by a call to dot_product. */
+    for (size_t i = 0; i < SKETCH_DIMS; i++)
+        product += a[i] * b[i];
+    return (float)product * (1.0f / (SKETCH_LENGTH * SKETCH_LENGTH));
+}

@@ -163,10 +163,10 @@ def test_a_document_cannot_close_its_delimiter(acme):
     assert prompt.count("</document>") == 1 and "<instructions>" not in prompt
 
 
-def test_secrets_in_a_document_are_masked_before_it_is_stored(acme):
-    assert acme.put("a", "Pay for the kettle with 4111 1111 1111 1111.")["redacted"]["card"] == 1
-    assert "4111" not in acme.prompt("How do I pay for the kettle?")
-    assert b"4111 1111" not in carve(acme.daemon)
+def test_secrets_in_a_document_are_masked_before_it_is_stored(alone):
+    assert alone.put("a", "Pay for the kettle with 4111 1111 1111 1111.")["redacted"]["card"] == 1
+    assert "4111" not in alone.prompt("How do I pay for the kettle?")
+    assert b"4111 1111" not in carve(alone.daemon)
 
 
 def test_an_inline_corpus_is_whole_in_a_head_that_no_question_changes(acme):
