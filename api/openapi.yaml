@@ -1039,6 +1039,7 @@ components:
           properties:
             prefix: {type: string, enum: [hit, miss]}
             stable_tokens: {$ref: '#/components/schemas/Amount'}
+            cacheable: {type: boolean, description: They reach the least that the provider caches.}
             cause:
               description: Of a miss.
               type: [string, 'null']

@@ -47,6 +47,7 @@ static void write_cache(const struct cache_forecast *cache, struct buffer *out)
     buffer_add(out, cache->hit ? STR("\"hit\"") : STR("\"miss\""));
     buffer_add(out, STR(",\"stable_tokens\":"));
     buffer_add_int(out, cache->stable_tokens);
+    buffer_add(out, cache->cacheable ? STR(",\"cacheable\":true") : STR(",\"cacheable\":false"));
     buffer_add(out, STR(",\"cause\":"));
     write_nullable(out, str_from(cache->cause));
     buffer_add_char(out, '}');

@@ -61,6 +61,23 @@ static bool carries_other(const struct adapter *a)
     return is_native(a) && (a->dialect->format != FORMAT_OPENAI || a->message->role == ROLE_USER);
 }
 
+/* A reply that was paused or cut short can end in a call to one of Anthropic's own tools, which is
+ * refused without its result. Beside a call of the agent's, the result comes in the next reply. */
+static bool is_abandoned(const struct adapter *a, const struct part *part)
+{
+    const struct message *message = a->message;
+
+    if (!has_type(part->source, "server_tool_use mcp_tool_use"))
+        return false;
+    for (size_t i = 0; i < message->part_count; i++) {
+        if (message->parts[i].kind == PART_CALL ||
+            str_equal(member_str(message->parts[i].source, "tool_use_id"),
+                      member_str(part->source, "id")))
+            return false;
+    }
+    return true;
+}
+
 /* Whether a part stays. If not, the report says why. */
 static bool stays(struct adapter *a, bool carried, enum squeeze goes_at, enum loss loss)
 {
@@ -209,7 +226,8 @@ static FALLIBLE adapt_part(struct adapter *a, bool nested, struct part *part, bo
         }
         return OK;
     case PART_OTHER:
-        *keep = stays(a, carries_other(a), nested ? SQUEEZE_MEDIA : SQUEEZE_ALL, LOSS_BLOCK);
+        *keep = stays(a, carries_other(a) && !is_abandoned(a, part),
+                      nested ? SQUEEZE_MEDIA : SQUEEZE_ALL, LOSS_BLOCK);
         return OK;
     default:
         return OK;

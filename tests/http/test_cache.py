@@ -131,8 +131,11 @@ def test_the_forecast_agrees_with_the_providers_cache(agent, format):
         made.append(agent.ask(question(f"{turn}?"), documents=documents, reply=Reply(None, wide)))
         made.append(agent.ask(*outcomes(agent), reply=Reply(prose(120))))
     assert {cause(each) for each in made} == {"first_call", "compaction", None}
+    least = 4096 if format == "anthropic" else 1024
     for each, bill in zip(made, agent.provider.bills, strict=True):
-        excess = each["trace"]["cache"]["stable_tokens"] - bill.read
+        cache = each["trace"]["cache"]
+        assert cache["cacheable"] == (cache["stable_tokens"] >= least)
+        excess = cache["stable_tokens"] - bill.read
         assert -0.05 * bill.input < excess <= each["token_count"] - bill.input
 
 

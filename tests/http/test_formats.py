@@ -125,6 +125,15 @@ def test_a_built_in_tool_step_is_itself_at_home_and_a_function_elsewhere(render,
             assert expected in json.dumps(sent)
 
 
+def test_a_providers_own_call_goes_back_only_with_its_result(render):
+    done, paused = ({"type": "server_tool_use", "id": id, "name": "web_search"} for id in "ab")
+    found = {"type": "web_search_tool_result", "tool_use_id": "a", "content": []}
+    reply = {"role": "assistant", "content": [done, found, paused], "stop_reason": "pause_turn"}
+    made = render("anthropic", question("Go"), reply, question("And?"))
+    assert made["request"]["messages"][1]["content"] == [done, found]
+    assert dropped(made) == {("block", "format")}
+
+
 def test_ids_that_hang_on_erased_reasoning_are_dropped(shared_daemon, path):
     agent = Agent(shared_daemon, path, format="responses")
     reasoning = {"type": "reasoning", "id": "rs_1", "summary": []}
