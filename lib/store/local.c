@@ -11,6 +11,7 @@
 #include "lib/base/fault.h"
 #include "lib/base/log.h"
 #include "lib/store/file.h"
+#include "lib/store/local_stage.h"
 #include "lib/store/local_strays.h"
 
 #define HEADROOM_FILE "headroom"
@@ -138,6 +139,7 @@ static FALLIBLE open_data(struct local *local, const struct backend_options *opt
 static FALLIBLE apply_start(struct batch *batch, void *wanted_slots)
 {
     TRY(strays_remove_near_meta(&batch->txn));
+    TRY(stage_remove_all(batch));
     return slots_grow(batch, wanted_slots);
 }
 

@@ -9,7 +9,7 @@ static FALLIBLE read_state(struct txn *txn, struct owner owner, struct owner_row
     bool found;
 
     TRY(owner_row_get(txn, owner, row, &found));
-    if (found) {
+    if (found && !owner_row_is_staged(row)) {
         *out = owner_row_state(row);
         return OK;
     }
@@ -34,6 +34,7 @@ struct walk {
     struct seal seal;
     struct key_reader keys;
     bool owner_spare_damaged;
+    uint64_t version; /* of the owner; a later record is only staged */
     size_t visited, memory_records;
 };
 
@@ -44,6 +45,8 @@ static FALLIBLE visit_row(struct walk *walk, struct row row)
     struct record_head head;
     bool whole = key_read_record(row.key, &record.seal.key) && record_head_read(row, &head);
 
+    if (whole && head.version > walk->version)
+        return OK;
     walk->memory_records += record.seal.key.shelf == 0;
     if (whole && head.version <= walk->selection->since)
         return OK;
@@ -100,6 +103,7 @@ err local_read(struct backend *backend, struct owner owner, const struct selecti
     TRY(read_state(&txn, owner, &row, out));
     if (!out->exists)
         return OK;
+    walk.version = row.version;
     key_reader_start(&walk.keys, &local->keys);
     if (!key_reader_get(&walk.keys, (uint32_t)row.slot, &owner_key).kind)
         walk.seal.owner_key = &owner_key;

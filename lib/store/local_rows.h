@@ -14,6 +14,7 @@ enum row_tag {
     TAG_TENANT = 'c', /* tenant -> its bytes */
     TAG_DUE = 'd',    /* time, owner -> nothing */
     TAG_ERASED = 'e', /* owner whose unreadable records are still being removed -> nothing */
+    TAG_STAGED = 'f', /* owner with a large commit under way -> its id; see local_stage.h */
     TAG_OWNER = 'r'   /* owner, shelf, number -> record; owner, 0, 0xFF -> struct owner_row */
 };
 
@@ -44,6 +45,12 @@ struct owner_row {
     uint64_t memory_records; /* on shelf 0, so that one which vanishes is noticed */
     uint64_t slot;
 };
+
+/* The owner does not exist until the commit that is being staged for it is done. */
+static inline bool owner_row_is_staged(const struct owner_row *row)
+{
+    return row->version < row->rebuilt_version;
+}
 
 /* Ahead of a record's sealed bytes. The check covers the row's key and size too. It keeps a damaged
  * or moved record from having another record's slot shredded. */

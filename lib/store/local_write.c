@@ -1,16 +1,9 @@
 /* The jobs that change an owner: commits and erasures. */
-#include "lib/store/local.h"
+#include "lib/store/local_stage.h"
 #include "lib/store/local_strays.h"
 
 /* So many records go in one transaction when an owner is erased, so that others are not held up. */
 enum { CLEARING_BATCH = 256 };
-
-struct edit {
-    struct batch *batch;
-    struct owner owner;
-    struct owner_row row;
-    bool removed_memory;
-};
 
 /* Accounts for a record that is about to be removed or overwritten. False if its slot is unknown.
  */
@@ -21,7 +14,7 @@ static bool give_up(struct edit *edit, struct row row, struct record_head *head)
 }
 
 /* At the cursor, since a search might not find a row whose key is damaged. */
-static FALLIBLE remove_row(struct edit *edit, struct row row)
+err edit_remove(struct edit *edit, struct row row)
 {
     struct record_key which;
     struct record_head head;
@@ -47,7 +40,7 @@ static FALLIBLE remove_range(struct edit *edit, struct row_key from, struct row_
                 str_compare(row.key, VIEW(last)) <= 0;
         if (!*more || removed == limit)
             return OK;
-        TRY(remove_row(edit, row));
+        TRY(edit_remove(edit, row));
     }
 }
 
@@ -75,8 +68,7 @@ static FALLIBLE keep_last(struct edit *edit, uint64_t shelf, uint64_t count)
     return remove_between(edit, shelf, 0, newest_to_go.number);
 }
 
-static FALLIBLE put_record(struct edit *edit, const struct change *change,
-                           const struct key *owner_key)
+err edit_put(struct edit *edit, const struct change *change, const struct key *owner_key)
 {
     KEY(own_key);
     struct txn *txn = &edit->batch->txn;
@@ -117,19 +109,25 @@ static FALLIBLE add_to_journal(struct edit *edit, uint64_t kind, struct record_k
                         (struct erasure){ edit->owner, edit->row.version, kind, key });
 }
 
-static FALLIBLE apply_changes(struct edit *edit, const struct commit *commit)
+static FALLIBLE apply_changes(struct edit *edit, const struct commit_job *job)
 {
     KEY(owner_key);
+    const struct commit *commit = job->commit;
     bool unwrapped = false;
 
     for (size_t i = 0; i < commit->change_count; i++) {
         const struct change *change = &commit->changes[i];
 
+        if (job->staged && job->staged[i]) {
+            edit->row.memory_records++;
+            edit->row.bytes += change->bytes.len;
+            continue;
+        }
         if (change->kind == CHANGE_PUT) {
             if (!unwrapped)
                 TRY(key_reader_get(&edit->batch->keys, (uint32_t)edit->row.slot, &owner_key));
             unwrapped = true;
-            TRY(put_record(edit, change, &owner_key));
+            TRY(edit_put(edit, change, &owner_key));
             continue;
         }
         TRY(apply_removal(edit, change));
@@ -183,22 +181,36 @@ static FALLIBLE clear_owner(struct edit *edit, size_t limit)
                 : rows_delete(&edit->batch->txn, VIEW(mark));
 }
 
-static FALLIBLE create_owner(struct edit *edit, uint64_t version)
+static FALLIBLE create_owner(struct edit *edit, const struct commit_job *job)
 {
     KEY(key);
     uint32_t slot;
 
     TRY(clear_owner(edit, SIZE_MAX));
     TRY(slots_take(edit->batch, &slot, &key));
-    edit->row = (struct owner_row){ .rebuilt_version = version, .due_at = NEVER, .slot = slot };
+    edit->row = (struct owner_row){ .version = job->commit->expected_version,
+                                    .rebuilt_version = job->version,
+                                    .due_at = NEVER,
+                                    .slot = slot };
     return OK;
 }
 
-struct commit_job {
-    const struct commit *commit;
-    uint64_t version;
-    struct owner_state *out;
-};
+err edit_begin(struct edit *edit, const struct commit_job *job)
+{
+    uint64_t expected = job->commit->expected_version;
+    bool found;
+
+    TRY(owner_row_get(&edit->batch->txn, edit->owner, &edit->row, &found));
+    if (job->commit->kind == COMMIT_ASIDE)
+        return found && !owner_row_is_staged(&edit->row) && edit->row.rebuilt_version <= expected
+                   ? OK
+                   : RACED;
+    if (found)
+        return expected == edit->row.version ? OK : RACED;
+    /* An owner that is gone has taken what was staged along. */
+    return expected == edit->batch->meta.floor_version && !job->stage_id ? create_owner(edit, job)
+                                                                         : RACED;
+}
 
 static FALLIBLE apply_commit(struct batch *batch, void *context)
 {
@@ -206,20 +218,16 @@ static FALLIBLE apply_commit(struct batch *batch, void *context)
     const struct commit *commit = job->commit;
     struct edit edit = { .batch = batch, .owner = commit->owner };
     struct row_key key = key_of_owner_row(commit->owner);
-    bool aside = commit->kind == COMMIT_ASIDE, found;
+    bool aside = commit->kind == COMMIT_ASIDE;
 
-    TRY(owner_row_get(&batch->txn, commit->owner, &edit.row, &found));
-    if (aside ? !found || edit.row.rebuilt_version > commit->expected_version
-              : commit->expected_version != (found ? edit.row.version : batch->meta.floor_version))
-        return RACED;
-    if (!found)
-        TRY(create_owner(&edit, job->version));
+    TRY(aside ? OK : stage_settle(batch, job));
+    TRY(edit_begin(&edit, job));
 
     struct owner_row before = edit.row;
 
     edit.row.version = aside ? before.version : job->version;
     edit.row.due_at = aside ? MIN(before.due_at, commit->due_at) : commit->due_at;
-    TRY(apply_changes(&edit, commit));
+    TRY(apply_changes(&edit, job));
     if (edit.removed_memory)
         edit.row.rebuilt_version = edit.row.version;
     TRY(move_due(&edit, before.due_at, edit.row.due_at));
@@ -229,18 +237,29 @@ static FALLIBLE apply_commit(struct batch *batch, void *context)
     return rows_put_checked(&batch->txn, VIEW(key), &edit.row, sizeof edit.row);
 }
 
+static FALLIBLE run_commit(struct local *local, struct commit_job *context)
+{
+    SCRATCH(arena);
+    const struct commit *commit = context->commit;
+    struct job job = { .apply = apply_commit, .context = context, .slots = 1 };
+
+    TRY(stage_records(local, context, &arena));
+    job.urgent = commit->kind == COMMIT_CLEANUP || commit->kind == COMMIT_ERASURE;
+    for (size_t i = 0; i < commit->change_count; i++)
+        job.slots +=
+            commit->changes[i].kind == CHANGE_PUT && !(context->staged && context->staged[i]);
+    return local_run(local, job);
+}
+
 err local_commit(struct backend *backend, const struct commit *commit, uint64_t version,
                  struct owner_state *out)
 {
-    struct commit_job context = { commit, version, out };
-    struct job job = { .apply = apply_commit, .context = &context, .slots = 1 };
+    struct commit_job job = { .commit = commit, .version = version, .out = out };
+    err result = run_commit(local_of(backend), &job);
 
-    job.urgent = commit->kind == COMMIT_CLEANUP || commit->kind == COMMIT_ERASURE;
-    for (size_t i = 0; i < commit->change_count; i++)
-        job.slots += commit->changes[i].kind == CHANGE_PUT;
-    if (job.slots > READY_SLOTS && !job.urgent)
-        TRY(slots_prepare(local_of(backend), job.slots));
-    return local_run(local_of(backend), job);
+    if (result.kind)
+        stage_abandon(local_of(backend), &job);
+    return result;
 }
 
 /* Without the owner's slot its records cannot be read, so most of them can go later. */
