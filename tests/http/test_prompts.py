@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -92,6 +93,19 @@ def test_a_late_result_sits_beside_its_call(agent, shape):
     made = agent.context(*calls(shape, "fast"), *results(shape, ("fast", "FAST"), ("slow", "SLOW")))
     assert re.findall("[A-Z]{4,}", text_of(made)) == ["FIRST", "SLOW", "SECOND", "FAST"]
     assert made["trace"]["cache"]["cause"] == "history_changed"
+
+
+def test_writers_whose_steps_interleave_all_get_valid_requests(agent):
+    def write(shape):
+        writer = Agent(agent.client, agent.path, agent.provider, **agent.fields)
+        for number in range(4):
+            writer.context(question("Go."), *calls(shape, f"{shape}{number}"))
+            writer.context(*results(shape, (f"{shape}{number}", "FOUND")))
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(write, FORMATS))
+    sent = text_of(agent.context(question("All there?")))
+    assert (sent.count("FOUND"), sent.count("unknown")) == (12, 0)
 
 
 def test_a_thread_that_ends_in_a_late_result_is_still_valid(agent):

@@ -26,7 +26,7 @@ _ODD_IDS = ("call_0", "call_0", "call_1", "fn.look:0", "x" * 80 + "a" * 10, "x" 
 
 
 class UnrulyModel(RandomModel):
-    """Also reuses ids, makes illegal ones, and writes text and arguments that are broken or huge."""
+    """Also reuses ids, makes illegal ones, and writes broken or huge text and arguments."""
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed, call_chance=0.6)
