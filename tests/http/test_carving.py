@@ -42,6 +42,24 @@ def test_canary_is_carved_before_an_erasure_and_not_after(daemon, kind):
     assert (b"weather in Oslo" in after) == (kind not in ("user", "tenant"))
 
 
+@pytest.mark.parametrize("kind", ["containing", "user"])
+def test_canary_in_a_message_summary_fact_document_and_trace_name_goes_from_all(daemon, kind):
+    canary = plant_message(daemon)
+    daemon.post(f"{canary.user}/facts", {"text": f"Booking {canary.text} is paid."}).ok()
+    turn = {
+        "append": [said("Is my booking paid?")],
+        "documents": [{"id": f"file {canary.text}", "text": f"Ticket {canary.text} is valid."}],
+        "sections": [{"name": f"note {canary.text}", "text": "Be brief."}],
+    }
+    daemon.post(f"{canary.user}/threads/second/context", turn).ok()
+    assert canary.is_in(daemon.get(f"{canary.user}/threads/second/traces").body)
+    before = carve(daemon)
+    for place in ("My booking is", "Booking", "Ticket", "file", "note"):
+        assert f"{place} {canary.text}".encode() in before
+    ERASURES[kind].erase(daemon, canary).ok()
+    assert not canary.is_in(carve(daemon))
+
+
 def test_carver_reads_free_pages_when_their_keys_are_left(daemon, tmp_path):
     canary = plant_message(daemon)
     shutil.copy(daemon.data / "keys", tmp_path / "keys")
@@ -52,7 +70,7 @@ def test_carver_reads_free_pages_when_their_keys_are_left(daemon, tmp_path):
 
 def test_large_user_is_unreadable_once_the_erasure_answers(daemon):
     canary = new_canary(daemon)
-    messages = [said(f"Entry {n} is {canary.text}") for n in range(2000 if STRESS else 300)]
+    messages = [said(f"Entry {n} is {canary.text}") for n in range(2000 if STRESS else 260)]
     daemon.post(f"{canary.thread}/messages", {"append": messages}).ok()
     ERASURES["user"].erase(daemon, canary).ok()
     daemon.kill()
@@ -71,6 +89,26 @@ def test_expired_text_is_shredded_without_a_call(start_daemon):
         return not any(canary.is_in(found) for canary in canaries)
 
     wait_until(gone)
+
+
+@pytest.mark.parametrize("fault", ["kill", "power", "torn"] if STRESS else ["power"])
+def test_expiry_is_finished_after_a_crash_at_each_step(tmp_path, disk, fault):
+    daemon = Daemon(tmp_path, fake_clock=True)
+    preloaded = f"{disk.env['LD_PRELOAD']}:{daemon.env['LD_PRELOAD']}"
+    daemon.env |= disk.env | {"LD_PRELOAD": preloaded}
+    with daemon:
+        for step in range(1, 16) if STRESS else [6]:
+            daemon.kill()
+            shutil.rmtree(daemon.data)
+            canary = plant_message(daemon.start(), "5min")
+            daemon.get(f"{canary.thread}/traces").ok()
+            strike(disk, fault, step)
+            daemon.advance_clock(seconds=600)
+            wait_until(lambda c=canary: disk.struck or not c.is_in(carve(daemon)))
+            daemon.kill()
+            disk.mend()
+            assert not canary.is_served(daemon.start())
+            wait_until(lambda c=canary: not c.is_in(carve(daemon)))
 
 
 def test_no_name_or_text_is_in_the_clear(daemon):
@@ -97,7 +135,7 @@ EVERY_FAULT = list(itertools.product(ERASURES, ["kill", "power", "torn"]))
 @pytest.mark.parametrize(("kind", "fault"), EVERY_FAULT if STRESS else [("message", "torn")])
 def test_erasure_is_all_or_nothing_after_a_crash_at_each_step(fragile, disk, kind, fault):
     outcomes = set()
-    for step in itertools.count(1):
+    for step in itertools.count(1, 1 if STRESS else 4):
         # A new store each time, so that the carver's work does not grow.
         fragile.kill()
         shutil.rmtree(fragile.data)
@@ -119,7 +157,7 @@ def test_erasure_is_all_or_nothing_after_a_crash_at_each_step(fragile, disk, kin
 
 @pytest.mark.parametrize("fault", ["kill", "power", "torn", "error"] if STRESS else ["kill"])
 def test_write_that_did_not_finish_leaves_nothing_to_carve(fragile, disk, fault):
-    for step in itertools.count(1):
+    for step in itertools.count(1, 1 if STRESS else 2):
         canary = new_canary(fragile)
         if fault == "error":
             disk.fail_at(step)

@@ -32,11 +32,15 @@ class Canary:
     def thread(self) -> str:
         return f"{self.user}/threads/main-thread"
 
+    @property
+    def document(self) -> str:
+        return f"{path_of(self.tenant)}/corpora/manuals/documents/doors"
+
     def is_in(self, found: bytes) -> bool:
         return self.text.lower().encode() in found.lower()
 
     def is_served(self, client: Client) -> bool:
-        return self.is_in(client.get(f"{self.user}/export").body)
+        return self.is_in(client.get(f"{self.user}/export").body + client.get(self.document).body)
 
 
 def new_canary(client: Client) -> Canary:
@@ -70,6 +74,14 @@ def plant_message(client: Client, ttl: str | None = None) -> Canary:
     return canary
 
 
+def plant_document(client: Client) -> Canary:
+    """In a document of the tenant's corpus `manuals`, and in its earlier version."""
+    canary = new_canary(client)
+    for text in (f"The code is {canary.text}.", f"The door code is {canary.text}."):
+        client.put(canary.document, {"text": text}).ok()
+    return canary
+
+
 @dataclass
 class Erasure:
     plant: Callable[[Client], Canary]
@@ -89,6 +101,7 @@ ERASURES = {
         plant_message, lambda d, c: d.post(f"{c.user}/erase", {"containing": c.text})
     ),
     "thread": Erasure(plant_message, lambda d, c: d.delete(c.thread)),
+    "document": Erasure(plant_document, lambda d, c: d.delete(c.document)),
     "user": Erasure(plant_message, lambda d, c: d.delete(f"{c.user}?confirm=ada-lovelace")),
     "tenant": Erasure(plant_fact, lambda d, c: d.delete(f"{path_of(c.tenant)}?confirm={c.tenant}")),
 }

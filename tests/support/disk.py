@@ -63,7 +63,7 @@ class FaultyDisk:
         self._arm(KILL, step)
 
     def cut_power_at(self, step: int, seed: int = 0) -> None:
-        """Kills, and loses what is not synced: all of it, or with a seed a random half by sector."""
+        """Kills, and loses what is not synced: all of it, or with a seed half of the sectors."""
         self._control.seed = seed
         self._arm(POWER_CUT, step)
 

@@ -29,6 +29,7 @@ enum {
     NONCE = 24,
     OWNER_KEY = 35,
     OWNER_SLOT_AT = 40,
+    MARKED = 128,
     SAMPLE = 512,
     TEXT_RUN = 16
 };
@@ -171,17 +172,20 @@ static bool looks_like_record(const uint8_t *head)
            count_zeros(head + 12, 4) <= 1 && count_zeros(head + RECORD_HEAD, NONCE) <= 4;
 }
 
-static bool seen_before(const uint8_t *head)
+/* By its start. A copy that was partly overwritten does not stand for a whole one. */
+static bool seen_before(struct bytes sealed)
 {
     static uint64_t *seen;
     static size_t count;
-    uint64_t nonce_end = number_at(head + RECORD_HEAD + NONCE - 8, 8);
+    uint64_t mark;
 
+    crypto_shorthash((uint8_t *)&mark, sealed.ptr, sealed.len < MARKED ? sealed.len : MARKED,
+                     (const uint8_t[crypto_shorthash_KEYBYTES]){ 0 });
     for (size_t i = 0; i < count; i++)
-        if (seen[i] == nonce_end)
+        if (seen[i] == mark)
             return true;
     seen = grown(seen, count, sizeof *seen);
-    seen[count++] = nonce_end;
+    seen[count++] = mark;
     return false;
 }
 
@@ -267,6 +271,8 @@ static void try_keys(struct bytes sealed, uint32_t named)
     for (size_t i = 0; i < key_count; i++)
         if (keys[i].slot == named && try_named_key(sealed, i))
             return;
+    if (seen_before(sealed))
+        return;
     for (size_t i = 0; i < key_count; i++) {
         if (keys[i].with)
             try_as_own(sealed, &keys[i]);
@@ -290,7 +296,7 @@ static void find_records(struct bytes file)
     for (size_t at = 0; at + RECORD_HEAD + NONCE <= file.len; at++) {
         const uint8_t *head = file.ptr + at;
 
-        if (looks_like_record(head) && extent_of(file, at).len > NONCE && !seen_before(head))
+        if (looks_like_record(head) && extent_of(file, at).len > NONCE)
             try_keys(extent_of(file, at), number_at(head + 8, 4));
     }
 }

@@ -27,3 +27,9 @@ http: $(BUILD)/tests/unit/test_store
 test-postgres: test-setup
 	@$(SUBMAKE) all models
 	@CONTEXTD_TEST_STORE=postgres $(SUBMAKE) http
+
+# make kept-store       writes the store of the current format that tests/kept_stores holds
+.PHONY: kept-store
+
+kept-store: all
+	$(TEST_ENV) $(VENV)/bin/python -m tests.support.kept_store

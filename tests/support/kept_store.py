@@ -1,0 +1,91 @@
+"""A small store with every kind of record, kept with the answers that it gave when it was written.
+
+`make kept-store` writes the one of the current format. Those of released formats stay as they are.
+"""
+
+import json
+import struct
+import tarfile
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from tests.support.daemon import ROOT, Client, Daemon, path_of, wait_until
+from tests.support.model_stand_in import ModelStandIn
+from tests.support.talk import Talk, assistant, small_talk, user
+
+FOLDER = ROOT / "tests/kept_stores"
+CONFIG = "[retention]\ntraces = never\n"
+FILES = ("data/data.mdb", "data/keys", "data/erasures.journal", "secrets/master.key")
+FORMAT_AT = 16  # in the key file
+CALL = {"type": "tool_use", "id": "toolu_1", "name": "track", "input": {"parcel": "PK-7731"}}
+THINKING = {"type": "thinking", "thinking": "I should look it up.", "signature": "c2lnbmVk"}
+RESULT = {"type": "tool_result", "tool_use_id": "toolu_1", "content": "In Tromsø"}
+
+
+def write_memory(talk: Talk) -> None:
+    talk.append(user("My locker is LK-5521.", id="locker", ttl="36500d"), assistant("Noted."))
+    talk.append(user("Forget this one.", id="erased"), user("我对花生过敏"))
+    source = {"thread": "main", "message": "locker"}
+    talk.remember("Has locker LK-5521", key="locker", pinned=True, sources=[source])
+    talk.remember("Waits for a parcel", thread="tools", ttl="36500d", metadata={"by": "agent"})
+    for _ in range(2):
+        talk.context(*small_talk(12), user("Go on"), budget=900)
+    talk.append(assistant("Gladly."), usage={"prompt_tokens": 700})
+    talk.client.delete(f"{talk.path}/messages/erased?reference=DSR-7").ok()
+
+    tools = talk.in_thread("tools")
+    manual = {"id": "terms", "text": "A parcel is held for a week."}
+    tools.context(user("Where is my parcel?"), documents=[manual], format="anthropic")
+    step = [
+        {"role": "assistant", "content": [THINKING, CALL]},
+        {"role": "user", "content": [RESULT]},
+    ]
+    tools.context(*step, format="anthropic")
+    tools.context(assistant("In Tromsø."), user("And my locker?"), format="anthropic")
+
+
+def write_records(daemon: Daemon, model: ModelStandIn) -> str:
+    """Gives a token that it issued. The model's work on the last compaction is left undone."""
+    talk = Talk(daemon)
+    write_memory(talk)
+    document = {"title": "Baggage", "text": "One bag is included."}
+    daemon.put(f"{path_of('acme')}/corpora/manuals/documents/baggage", document).ok()
+    Talk(daemon, name="bob").append(user("Hello"))
+    daemon.delete(f"{path_of('acme', 'bob')}?confirm=bob").ok()
+
+    def is_retold() -> bool:
+        talk.context(*small_talk(12), user("Go on"), budget=900)
+        return "The model's summary" in talk.summary()
+
+    wait_until(is_retold)
+    model.open.clear()
+    talk.context(*small_talk(12), user("Go on"), budget=900)
+    return str(daemon.post("/v1/tokens", {"role": "agent", "tenant": "acme"}).ok()["token"])
+
+
+def read_records(client: Client) -> dict[str, Any]:
+    talk, tenant = Talk(client), path_of("acme")
+    paths = ["/v1/erasures", "/v1/tokens", f"{tenant}/corpora/manuals/documents/baggage"]
+    paths += [f"{talk.user}/facts", f"{talk.user}/threads"]
+    for thread in (talk.path, talk.in_thread("tools").path):
+        paths += [thread, f"{thread}/messages?limit=1000", f"{thread}/traces"]
+    return {path: client.get(path).ok() for path in paths}
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name, ModelStandIn() as model:
+        folder = Path(name)
+        with Daemon(folder, CONFIG + model.config("summarizer", "embedder")) as daemon:
+            token = write_records(daemon, model)
+            answers = {"token": token, "answers": read_records(daemon)}
+        (folder / "answers.json").write_text(json.dumps(answers))
+        (number,) = struct.unpack_from("<Q", (folder / "data/keys").read_bytes(), FORMAT_AT)
+        FOLDER.mkdir(exist_ok=True)
+        with tarfile.open(FOLDER / f"format-{number}.tar.xz", "w:xz") as archive:
+            for file in (*FILES, "answers.json"):
+                archive.add(folder / file, file)
+
+
+if __name__ == "__main__":
+    main()
