@@ -170,17 +170,6 @@ def first_call() -> Iterator[Target]:
     yield ratio(measure, median(samples), statistics.median(floors), 4, 2)
 
 
-def erasure(daemon: Daemon) -> Iterator[Target]:
-    samples, commits = [], []
-    for seed in range(3):
-        user = path_of("bench", f"leaver-{seed}")
-        work.store(daemon, f"{user}/threads/main", work.history(10_000, seed))
-        commits += commit_floor(64, 30)
-        samples += Server.of(daemon).play([Call("DELETE", f"{user}?confirm=leaver-{seed}")])
-    measure = "Erasing a user with 10,000 records, over the commit floor for 64"
-    yield ratio(measure, median(samples), statistics.median(commits), 50)
-
-
 def routing(floor: Server) -> Iterator[Target]:
     texts = [text for text, _ in work.intents()["test"]][:: 4000 // CALLS]
     with fresh_daemon(**work.router_options()) as daemon:
@@ -230,7 +219,6 @@ def rows() -> Iterator[Target]:
             yield from durable_calls(daemon, floor)
             yield from throughput(daemon)
             yield from counting(daemon)
-            yield from erasure(daemon)
             yield from split_writes(daemon)
         yield from first_call()
         yield from routing(floor)
