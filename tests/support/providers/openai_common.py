@@ -39,7 +39,7 @@ def add_header(prompt: Prompt, role: str, name: str | None = None) -> None:
 
 def add_call(prompt: Prompt, call_id: str, function: Json, path: str) -> None:
     prompt.open_call(call_id, path)
-    name, arguments = function["name"], function.get("arguments", function.get("input"))
+    name, arguments = function["name"], function["input" if "input" in function else "arguments"]
     tokens = prompt.rules.call_tokens + prompt.count(name) + prompt.count(arguments)
     prompt.add((call_id, name, arguments), tokens)
 
