@@ -3,6 +3,8 @@
 
 #include "tests/fuzz/fuzz.h"
 
+enum { MOST_EDITS = 6 }; /* with more, the first check refuses nearly all */
+
 static const struct {
     const char *name;
     fuzz_target *run;
@@ -115,7 +117,7 @@ str fuzz_edit(str bytes, str edits, struct arena *arena)
 
     CHECK(copy);
     memcpy(copy, bytes.ptr, bytes.len);
-    for (size_t at = 0; bytes.len && at + 3 <= edits.len; at += 3)
+    for (size_t at = 0; bytes.len && at + 3 <= MIN(edits.len, 3 * MOST_EDITS); at += 3)
         copy[(size_t)(edit[at] << 8 | edit[at + 1]) % bytes.len] = (char)edit[at + 2];
     return (str){ copy, bytes.len };
 }
