@@ -123,6 +123,8 @@ static FALLIBLE open_data(struct local *local, const struct backend_options *opt
             return NO_STORE;
         unlinkat(local->folder, DATA_FILE, 0); /* a crash may have torn it as it was made */
     }
+    /* A copy is worth nothing until it is finished, and would pay two syncs for each owner. */
+    local->rows.unsynced = options->mode == OPEN_EMPTY;
     TRY(rows_open(&local->rows, options->place, reading));
     TRY(rows_begin_read(&local->rows, &txn));
     TRY(local_read_meta(&txn, meta, &found));
@@ -217,6 +219,7 @@ static FALLIBLE apply_finish(struct batch *batch, void *context)
 {
     const struct finish_job *job = context;
 
+    TRY(rows_start_syncing(&batch->local->rows));
     for (size_t i = 0; i < job->journal.count; i++)
         TRY(erasures_add(&batch->erasures, &batch->arena, job->journal.items[i]));
     batch->meta.floor_version = job->floor;

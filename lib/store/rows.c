@@ -39,7 +39,8 @@ static FALLIBLE checked(int code)
 
 static FALLIBLE open_table(struct rows *rows, MDB_env *env)
 {
-    unsigned flags = MDB_NOTLS | (rows->read_only ? MDB_RDONLY | MDB_NOLOCK : 0);
+    unsigned flags = MDB_NOTLS | (rows->read_only ? MDB_RDONLY | MDB_NOLOCK : 0) |
+                     (rows->unsynced ? MDB_NOSYNC : 0);
     MDB_envinfo info;
     MDB_txn *txn;
 
@@ -126,6 +127,13 @@ err rows_reopen(struct rows *rows, bool larger)
     pthread_cond_broadcast(&rows->changed);
     pthread_mutex_unlock(&rows->lock);
     return result;
+}
+
+err rows_start_syncing(struct rows *rows)
+{
+    rows->unsynced = false;
+    TRY(checked(mdb_env_set_flags(rows->env, MDB_NOSYNC, 0)));
+    return checked(mdb_env_sync(rows->env, 1));
 }
 
 bool rows_broken(struct rows *rows)

@@ -17,6 +17,7 @@
 struct rows {
     char folder[PATH_MAX];
     bool read_only;
+    bool unsynced; /* commits are not durable yet; set it before opening */
     size_t map_bytes;
     struct MDB_env *env; /* NULL after a failure to reopen */
     unsigned table;
@@ -42,12 +43,15 @@ struct row {
 /* Declares a transaction that is abandoned when it goes out of scope. */
 #define TXN(name) __attribute__((cleanup(rows_end))) struct txn name = { 0 }
 
-/* `*rows` starts zeroed. */
+/* `*rows` starts zeroed, but for `unsynced`. */
 FALLIBLE rows_open(struct rows *rows, const char *folder, bool read_only);
 void rows_close(struct rows *rows);
 
 /* Waits out the readers. Afterwards what can be read is durable, whatever failed before. */
 FALLIBLE rows_reopen(struct rows *rows, bool larger);
+
+/* Makes all commits so far durable, and those that follow. */
+FALLIBLE rows_start_syncing(struct rows *rows);
 
 /* Whether LMDB has given up on it, until it is reopened. */
 bool rows_broken(struct rows *rows);

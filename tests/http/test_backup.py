@@ -94,7 +94,7 @@ def test_backup_that_was_cut_short_cannot_be_restored(daemon, tmp_path):
     disk = FaultyDisk(tmp_path / "backup")
     whole = None
     for step in itertools.count(1, 1 if STRESS else 17):
-        disk.kill_at(step)
+        disk.cut_power_at(step, seed=step % 2 and step)
         made = contextd("backup", disk.folder, *daemon.options, env=os.environ | disk.env)
         checked = daemon.run("verify", disk.folder)
         whole = whole or succeed(daemon.run("verify"))
@@ -103,6 +103,17 @@ def test_backup_that_was_cut_short_cannot_be_restored(daemon, tmp_path):
             break
         shutil.rmtree(disk.folder, ignore_errors=True)
     assert checked.stdout == whole
+
+
+@pytest.mark.data_folder
+def test_backup_pays_no_sync_for_each_user_and_ends_durable(daemon, tmp_path):
+    for number in range(60):
+        daemon.post(f"/v1/tenants/t/users/{number}/facts", {"text": "Likes tea"}).ok()
+    daemon.stop()
+    disk = FaultyDisk(tmp_path / "backup")
+    succeed(contextd("backup", disk.folder, *daemon.options, env=os.environ | disk.env))
+    assert disk.syncs < 60
+    assert disk.all_synced
 
 
 def keys_of(daemon):

@@ -18,10 +18,9 @@ NOTHING, KILL, POWER_CUT, FAIL_ONCE, FAIL_FROM_NOW = range(5)
 
 
 class Control(ctypes.Structure):
-    _fields_ = tuple(
-        (name, ctypes.c_int64)
-        for name in ("steps", "fault_step", "action", "error_number", "seed", "size_limit")
-    )
+    _told = ("steps", "syncs", "unsynced")
+    _asked = ("fault_step", "action", "error_number", "seed", "size_limit")
+    _fields_ = tuple((name, ctypes.c_int64) for name in _told + _asked)
 
 
 def mapped(layout: type[ctypes.Structure], path: Path) -> ctypes.Structure:
@@ -49,6 +48,14 @@ class FaultyDisk:
     @property
     def steps(self) -> int:
         return int(self._control.steps)
+
+    @property
+    def syncs(self) -> int:
+        return int(self._control.syncs)
+
+    @property
+    def all_synced(self) -> bool:
+        return not self._control.unsynced
 
     @property
     def struck(self) -> bool:

@@ -27,6 +27,8 @@ enum action { NOTHING, KILL, POWER_CUT, FAIL_ONCE, FAIL_FROM_NOW };
 
 struct control {
     int64_t steps;      /* taken so far */
+    int64_t syncs;      /* among them */
+    int64_t unsynced;   /* whether a power cut would lose anything now */
     int64_t fault_step; /* the action comes instead of this step */
     int64_t action;
     int64_t error_number;
@@ -119,6 +121,7 @@ static long end_step(long result)
 {
     int saved = errno;
 
+    control->unsynced = unsynced != NULL;
     pthread_mutex_unlock(&turn);
     errno = saved;
     return result;
@@ -246,6 +249,7 @@ static int sync_step(long call, int fd)
         return (int)syscall(call, fd);
     if (!begin_step())
         return (int)end_step(-1);
+    control->syncs++;
     /* The machine stays up, so the page cache serves as the disk. */
     forget(status_of(fd).st_ino);
     return (int)end_step(0);
