@@ -39,32 +39,44 @@ err field_metadata(const struct fields *fields, json_t **out)
     return check_metadata(*out);
 }
 
-static FALLIBLE read_editable(const struct fields *fields, struct fact_input *out)
+/* An import is spared this: masks and the sources of duplicates can take a held fact past it. */
+static FALLIBLE check_size(const struct fact_input *fact)
 {
-    json_t *metadata;
+    if (fact->imported)
+        return OK;
+    TRY(within(fact->text.len, FACT_MOST_BYTES, "text"));
+    TRY(within(fact->metadata.len, METADATA_MOST_BYTES, "metadata"));
+    return within(fact->source_count, MOST_SOURCES, "sources");
+}
+
+static FALLIBLE read_editable(const struct fields *fields, bool imported, struct fact_input *out)
+{
+    json_t *metadata = NULL;
 
     *out = (struct fact_input){
         .created_at = NEVER,
+        .imported = imported,
         .metadata = field_span(fields, "metadata"),
         .ttl_given = field_span(fields, "ttl").ptr,
         .pinned_given = field_span(fields, "pinned").ptr,
     };
     TRY(field_str(fields, "text", &out->text));
-    TRY(within(out->text.len, FACT_MOST_BYTES, "text"));
+    TRY(check_size(out));
     TRY(field_bool(fields, "pinned", &out->pinned));
     TRY(field_duration(fields, "ttl", &out->ttl));
-    return field_metadata(fields, &metadata);
+    TRY(field_json(fields, "metadata", &metadata));
+    return check_metadata(metadata);
 }
 
-err field_fact(const struct fields *fields, struct fact_input *out)
+err field_fact(const struct fields *fields, bool imported, struct fact_input *out)
 {
-    TRY(read_editable(fields, out));
+    TRY(read_editable(fields, imported, out));
     TRY(field_name(fields, "key", &out->key));
     TRY(field_name(fields, "thread", &out->thread));
     TRY(field_time(fields, "created_at", &out->created_at));
     TRY(field_list(fields, "sources", read_source, sizeof *out->sources, &out->sources,
                    &out->source_count));
-    return within(out->source_count, MOST_SOURCES, "sources");
+    return check_size(out);
 }
 
 static FALLIBLE read_fact(str item, struct arena *arena, void *out)
@@ -72,7 +84,7 @@ static FALLIBLE read_fact(str item, struct arena *arena, void *out)
     struct fields fields;
 
     TRY(fields_open(item, "text! " FACT_OPTIONS, arena, &fields));
-    return field_fact(&fields, out);
+    return field_fact(&fields, false, out);
 }
 
 void fact_outcome_write(const struct fact_outcome *outcome, struct buffer *out)
@@ -119,7 +131,7 @@ static FALLIBLE add_facts(struct request *req)
     if (field_span(&body, "facts").ptr)
         return add_listed_facts(req);
     TRY(request_fields(req, "facts text! " FACT_OPTIONS, &body));
-    TRY(field_fact(&body, &fact));
+    TRY(field_fact(&body, false, &fact));
     TRY(memory_add_facts(&req->scope, &fact, 1, false, &outcome));
     metrics_redactions(&outcome.redacted);
     fact_outcome_write(&outcome, &answer);
@@ -159,7 +171,7 @@ static FALLIBLE edit_fact(struct request *req)
     str fact;
 
     TRY(request_fields(req, "text pinned ttl metadata", &body));
-    TRY(read_editable(&body, &changes));
+    TRY(read_editable(&body, false, &changes));
     TRY(memory_edit_fact(&req->scope, request_param(req, "id"), &changes, &fact));
     return reply_bytes(req, 200, "application/json", fact);
 }

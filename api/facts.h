@@ -7,7 +7,7 @@
 #define FACT_OPTIONS "key thread pinned ttl created_at sources metadata"
 
 /* `fields` was opened with those of a fact's that the caller may give. */
-FALLIBLE field_fact(const struct fields *fields, struct fact_input *out);
+FALLIBLE field_fact(const struct fields *fields, bool imported, struct fact_input *out);
 
 /* The field `metadata`: a JSON object, or NULL where it is absent. */
 FALLIBLE field_metadata(const struct fields *fields, json_t **out);

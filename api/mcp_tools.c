@@ -13,7 +13,7 @@ static FALLIBLE remember(const struct scope *user, const struct fields *argument
     struct fact_outcome outcome;
     struct fact_input fact;
 
-    TRY(field_fact(arguments, &fact));
+    TRY(field_fact(arguments, false, &fact));
     TRY(memory_add_facts(user, &fact, 1, false, &outcome));
     metrics_redactions(&outcome.redacted);
     fact_outcome_write(&outcome, out);

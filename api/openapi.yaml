@@ -1137,7 +1137,6 @@ components:
     Sources:
       description: Erasing one of these messages erases the fact.
       type: array
-      maxItems: 256
       items:
         type: object
         required: [thread, message]
@@ -1166,7 +1165,7 @@ components:
           description: Only this thread recalls it.
           $ref: '#/components/schemas/Name'
         created_at: {$ref: '#/components/schemas/Time'}
-        sources: {$ref: '#/components/schemas/Sources'}
+        sources: {$ref: '#/components/schemas/Sources', maxItems: 256}
     NewFacts:
       oneOf:
         - $ref: '#/components/schemas/NewFact'

@@ -82,8 +82,7 @@ static FALLIBLE read_fact(struct import_file *file, str text, struct import_line
     line->kind = IMPORT_FACT;
     NEED(line->fact = arena_alloc(file->arena, 1, sizeof *line->fact));
     TRY(fields_open(text, "type id text! " FACT_OPTIONS, file->arena, &fields));
-    TRY(field_fact(&fields, line->fact));
-    line->fact->imported = true;
+    TRY(field_fact(&fields, true, line->fact));
     return field_name(&fields, "id", &line->fact->id);
 }
 

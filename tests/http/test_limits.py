@@ -82,6 +82,17 @@ def test_a_limit_admits_its_size_and_refuses_one_more(capped, tenant, limit):
     assert "Are you there?" in talk.in_thread("main").ask("Are you there?")
 
 
+def test_a_fact_that_has_grown_past_its_limits_can_be_exported_and_imported(start_daemon):
+    talk = Talk(start_daemon("[redaction]\nredact_pattern = Q\\d"))
+    talk.append(*(user("Hello", id=str(n)) for n in range(400)))
+    for first in (0, 200):
+        cited = [{"thread": "main", "message": str(first + n)} for n in range(200)]
+        talk.remember("Q1 " * 21_000, sources=cited, metadata={"k": "Q1 " * 5_000})
+    copy = Talk(talk.client, name="copy")
+    talk.client.post(f"{copy.user}/import", talk.export()).ok()
+    assert copy.facts() == talk.facts()
+
+
 def test_a_corpus_document_has_limits_on_its_text_and_title(capped, tenant):
     path = f"/v1/tenants/{tenant}/corpora/c/documents/d"
     assert capped.put(path, {"text": "a" * (4 * MIB + 1)}).problem(413)["field"] == "text"
