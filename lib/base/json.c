@@ -135,10 +135,15 @@ void json_write_score(struct buffer *out, double value)
     if (value < 0 && scaled)
         buffer_add_char(out, '-');
     buffer_add_int(out, scaled / 10000);
-    buffer_add_char(out, '.');
-    scaled %= 10000;
-    for (int unit = 1000; unit && (scaled || unit == 1000); scaled %= unit, unit /= 10)
-        buffer_add_char(out, (char)('0' + scaled / unit));
+
+    char decimals[] = ".0000";
+    size_t len = sizeof decimals - 1;
+
+    for (size_t at = len; --at; scaled /= 10)
+        decimals[at] = (char)('0' + scaled % 10);
+    while (len > 2 && decimals[len - 1] == '0')
+        len--;
+    buffer_add(out, (str){ decimals, len });
 }
 
 static int add_dumped(const char *bytes, size_t len, void *out)

@@ -14,17 +14,18 @@ static size_t plain_run(str text)
     typedef unsigned char bytes16 __attribute__((vector_size(16)));
     size_t at = 0;
 
-    for (; at + sizeof(bytes16) <= text.len; at += sizeof(bytes16)) {
-        bytes16 chunk;
+    for (bytes16 chunk; text.len >= sizeof chunk && at < text.len; at += sizeof chunk) {
         uint64_t halves[2];
 
+        at = MIN(at, text.len - sizeof chunk); /* the last one overlaps */
         memcpy(&chunk, text.ptr + at, sizeof chunk);
-        chunk = (bytes16)((chunk < 0x20) | (chunk == '"') | (chunk == '\\'));
+
+        /* Flipping a bit turns a quote into a space, and leaves the controls below that. */
+        chunk = (bytes16)(((chunk ^ 2) <= ' ') | (chunk == '\\'));
         memcpy(halves, &chunk, sizeof halves);
-        if (halves[0])
-            return at + __builtin_ctzll(le64toh(halves[0])) / 8;
-        if (halves[1])
-            return at + 8 + __builtin_ctzll(le64toh(halves[1])) / 8;
+        if (halves[0] | halves[1])
+            return halves[0] ? at + __builtin_ctzll(le64toh(halves[0])) / 8
+                             : at + 8 + __builtin_ctzll(le64toh(halves[1])) / 8;
     }
     while (at < text.len && !needs_escape((unsigned char)text.ptr[at]))
         at++;

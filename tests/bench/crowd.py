@@ -79,7 +79,8 @@ def bulk_work(daemon: Daemon) -> Iterator[list[str]]:
     yield ["Nothing", "", duration(median(quiet)), duration(max(s.end - s.start for s in quiet))]
     yield beside(daemon, "Export", Call("GET", f"{source}/export"))
     yield beside(daemon, "Import", Call("POST", f"{copy}/import", lines))
-    yield beside(daemon, "Erasure", Call("DELETE", f"{copy}?confirm=copy"))
+    yield beside(daemon, "Erasing the user", Call("DELETE", f"{copy}?confirm=copy"))
+    yield beside(daemon, "Erasing their thread", Call("DELETE", f"{source}/threads/main"))
 
 
 def main() -> None:
