@@ -16,7 +16,7 @@ from tests.support.relay import Relay
 
 ROUNDS = 10
 CALLS = 300 if QUICK else 2000
-USERS, TURNS = (10, 100) if QUICK else (100, 100)
+USERS, TURNS = (5, 100) if QUICK else (20, 100)
 LATE_TURNS = 30
 TABLES = "pg_class where relnamespace = 'contextd'::regnamespace and relkind = 'r'"
 THREAD = path_of("bench", "u", "main")
@@ -143,15 +143,15 @@ def size_turns(server: Postgres, users: Sequence[Iterator[list[Call]]]) -> list[
     def log_whole_pages(wanted: bool) -> None:
         query(url, f"alter system set full_page_writes = {wanted}", "select pg_reload_conf()")
 
-    with Relay(server) as relay, fresh_daemon(database=relay.url(url)) as daemon:
-        log_whole_pages(False)
+    query(url, "alter system set track_functions = pl")
+    log_whole_pages(False)
+    with fresh_daemon(database=url) as daemon:
         empty, wal, cold_wal = disk_bytes(), -wal_bytes(), 0
-        relay.take_trips()
         for part in range(ROUNDS):  # as autovacuum would come in a longer run
             share = slice(len(calls) * part // ROUNDS, len(calls) * (part + 1) // ROUNDS)
             Server.of(daemon).play(calls[share])
             query(url, "vacuum contextd.records, contextd.owners")
-        trips, wal, with_traces = relay.take_trips(), wal + wal_bytes(), disk_bytes() - empty
+        wal, with_traces = wal + wal_bytes(), disk_bytes() - empty
         log_whole_pages(True)
         for turn in late_turns:
             query(url, "checkpoint")
@@ -159,11 +159,13 @@ def size_turns(server: Postgres, users: Sequence[Iterator[list[Call]]]) -> list[
             Server.of(daemon).play(turn)
             cold_wal += wal_bytes()
     query(url, "delete from contextd.records where shelf <> 0", "vacuum full")
-    counts = [len(calls), trips["read"], trips["commit"]]
+    called = "select calls from pg_stat_user_functions where funcname = '{}'"
+    counts = [sum(map(len, turns + late_turns))]
+    counts += [int(query(url, called.format(name))) for name in ("read", "commit")]
     sizes = [n / len(turns) for n in (text_bytes, with_traces, wal)]
     sizes.insert(2, (disk_bytes() - empty) / (USERS * TURNS))
     sizes.append(cold_wal / LATE_TURNS)
-    return [f"{n / len(turns):.1f}" for n in counts] + [f"{size:,.0f}" for size in sizes]
+    return [f"{n / (USERS * TURNS):.1f}" for n in counts] + [f"{size:,.0f}" for size in sizes]
 
 
 def main() -> None:
