@@ -1,5 +1,6 @@
 #include "lib/route/classifier.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "lib/text/dot.h"
@@ -16,7 +17,10 @@ err evidence_new(const struct classifier *classifier, size_t term_count, struct 
     NEED(out->contrast = arena_alloc(arena, classifier->dims, sizeof(float)));
     NEED(out->clues = arena_alloc(arena, 2 * term_count + 1, sizeof *out->clues));
     NEED(out->products = arena_alloc(arena, classifier->intent_count, sizeof(int32_t)));
-    NEED(out->logits = arena_alloc(arena, classifier->intent_count, sizeof(float)));
+    out->logit_count = (classifier->intent_count + 31) / 32 * 32;
+    NEED(out->logits = arena_alloc(arena, out->logit_count, sizeof(float)));
+    for (size_t i = classifier->intent_count; i < out->logit_count; i++)
+        out->logits[i] = -FLT_MAX / 2;
     return OK;
 }
 
@@ -96,10 +100,11 @@ void classifier_judge(const struct classifier *classifier, struct evidence *evid
 
     for (size_t i = 0; i < evidence->clue_count; i++) {
         struct clue clue = evidence->clues[i];
+        const struct vote *vote = clue.feature->votes, *end = vote + clue.feature->vote_count;
 
-        for (size_t at = 0, count = clue.feature->vote_count; at < count; at++)
-            logits[clue.feature->votes[at].intent] +=
-                clue.strength * clue.feature->votes[at].weight;
+#pragma GCC unroll 4
+        for (; vote < end; vote++)
+            logits[vote->intent] += clue.strength * vote->weight;
     }
 }
 

@@ -30,7 +30,8 @@ struct evidence {
     } * clues;
     size_t clue_count;
     int32_t *products;
-    float *logits; /* by intent */
+    float *logits; /* by intent, and then hopeless ones up to a multiple of 32 */
+    size_t logit_count;
 };
 
 /* For phrases of up to `term_count` terms. */

@@ -6,7 +6,7 @@
 #include "lib/base/hash.h"
 #include "lib/text/words.h"
 
-enum { END_BYTES = 512, PIECES_WITH_MEANING = 3, NOISE_ROWS = 1 << 14 };
+enum { END_BYTES = 512, PIECES_WITH_MEANING = 3, NOISE_ROWS = 1 << 14, CACHE_LINE_BYTES = 64 };
 
 /* Any two windows onto these bytes are all but orthogonal. A word that the vocabulary can spell
  * only letter by letter takes one as its vector, so that it is near itself and nothing else. */
@@ -31,6 +31,7 @@ static FALLIBLE add_word(struct reading *reading, const struct word *word)
     struct phrase *phrase = &reading->phrase;
     uint32_t rows[VECTOR_PIECES_MAX];
     size_t count = vectors_spell(reading->vectors, word->text, rows);
+    size_t dims = vectors_dims(reading->vectors);
     struct term term = { .stem = word->stem, .stop = word->stop };
 
     TRY(arena_reserve(reading->arena, &phrase->terms, &reading->capacity,
@@ -44,6 +45,8 @@ static FALLIBLE add_word(struct reading *reading, const struct word *word)
     for (size_t i = 0; i < count; i++) {
         term.row = vectors_row(reading->vectors, rows[i], &term.scale);
         term.scale /= sqrtf((float)count); /* so that a word weighs the same in any spelling */
+        for (size_t at = 0; at < dims; at += CACHE_LINE_BYTES)
+            __builtin_prefetch(term.row + at);
         term.continues = i > 0;
         phrase->terms[phrase->term_count++] = term;
     }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "lib/route/classifier.h"
+#include "lib/text/dot.h"
 
 /* The model is surer than it is right, so its shares are taken at this temperature. */
 #define TEMPERATURE 2.0f
@@ -128,15 +129,18 @@ struct route_bar *router_bar(struct router *router, size_t intent)
 static size_t find_best(const float *logits, size_t intent_count, uint32_t best[ROUTE_CANDIDATES])
 {
     size_t count = 0;
+    float to_beat = -INFINITY;
 
     for (uint32_t intent = 0; intent < intent_count; intent++) {
-        size_t at = count < ROUTE_CANDIDATES ? count++ : count;
+        if (logits[intent] <= to_beat)
+            continue;
 
+        size_t at = count < ROUTE_CANDIDATES ? count++ : count - 1;
         for (; at && logits[best[at - 1]] < logits[intent]; at--)
-            if (at < ROUTE_CANDIDATES)
-                best[at] = best[at - 1];
-        if (at < ROUTE_CANDIDATES)
-            best[at] = intent;
+            best[at] = best[at - 1];
+        best[at] = intent;
+        if (count == ROUTE_CANDIDATES)
+            to_beat = logits[best[count - 1]];
     }
     return count;
 }
@@ -148,10 +152,9 @@ static void score(const struct router *router, const struct evidence *evidence,
 {
     const float *logits = evidence->logits;
     float closeness = classifier_closeness(&router->classifier, evidence, best[0]);
-    float top = logits[best[0]], total = 0;
+    float top = logits[best[0]];
+    float total = floats_sum_exp(logits, -top, 1 / TEMPERATURE, evidence->logit_count);
 
-    for (size_t i = 0; i < router->classifier.intent_count; i++)
-        total += expf((logits[i] - top) / TEMPERATURE);
     for (size_t i = 0; i < choice->candidate_count; i++) {
         float share = expf((logits[best[i]] - top) / TEMPERATURE) / total;
 

@@ -12,7 +12,16 @@
  */
 enum { BLOCK = 32 };
 
-float floats_dot(const float *a, const float *b, size_t dims)
+/* It also makes an AVX2 copy, which gives the same results. The loader picks one, earlier than a
+ * sanitizer can bear. */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__) && \
+    !defined(__clang__)
+#define WIDENED __attribute__((target_clones("avx2", "default")))
+#else
+#define WIDENED
+#endif
+
+WIDENED float floats_dot(const float *a, const float *b, size_t dims)
 {
     float sums[BLOCK] = { 0 }, total = 0;
 
@@ -24,21 +33,22 @@ float floats_dot(const float *a, const float *b, size_t dims)
     return total;
 }
 
-void floats_add(float *restrict sum, const float *restrict vector, float scale, size_t dims)
+WIDENED void floats_add(float *restrict sum, const float *restrict vector, float scale, size_t dims)
 {
     for (size_t at = 0; at < dims; at += BLOCK, vector += BLOCK, sum += BLOCK)
         for (size_t i = 0; i < BLOCK; i++)
             sum[i] += scale * vector[i];
 }
 
-void floats_add_int8(float *restrict sum, const int8_t *restrict vector, float scale, size_t dims)
+WIDENED void floats_add_int8(float *restrict sum, const int8_t *restrict vector, float scale,
+                             size_t dims)
 {
     for (size_t at = 0; at < dims; at += BLOCK, vector += BLOCK, sum += BLOCK)
         for (size_t i = 0; i < BLOCK; i++)
             sum[i] += scale * (float)vector[i];
 }
 
-void floats_normalise(float *vector, size_t dims)
+WIDENED void floats_normalise(float *vector, size_t dims)
 {
     float squared = floats_dot(vector, vector, dims);
     float scale = squared > 0 ? 1 / sqrtf(squared) : 0;
@@ -48,7 +58,28 @@ void floats_normalise(float *vector, size_t dims)
             vector[i] *= scale;
 }
 
-float dot_quantize(const float *restrict vector, size_t dims, int8_t *restrict out)
+/* exp(x) is near (1 + x / 1024) to the 1024th power. A floor keeps that from underflowing, and is
+ * written without a comparison so that the loop is vectorised. */
+WIDENED float floats_sum_exp(const float *values, float shift, float scale, size_t dims)
+{
+    float sums[BLOCK] = { 0 }, total = 0;
+
+    for (size_t at = 0; at < dims; at += BLOCK, values += BLOCK)
+        for (size_t i = 0; i < BLOCK; i++) {
+            float over_floor = 0.05f + (values[i] + shift) * (scale / 1024);
+            float power = 0.95f + (over_floor + fabsf(over_floor)) / 2;
+
+#pragma GCC unroll 10
+            for (int squarings = 0; squarings < 10; squarings++)
+                power *= power;
+            sums[i] += power;
+        }
+    for (size_t i = 0; i < BLOCK; i++)
+        total += sums[i];
+    return total;
+}
+
+WIDENED float dot_quantize(const float *restrict vector, size_t dims, int8_t *restrict out)
 {
     float largests[BLOCK] = { 0 }, largest = 0;
 

@@ -15,6 +15,9 @@ void floats_add_int8(float *restrict sum, const int8_t *restrict vector, float s
 /* To length 1. Zeros stay as they are. */
 void floats_normalise(float *vector, size_t dims);
 
+/* The sum of exp((value + shift) * scale), to within 1%, where no exponent is over 0. */
+float floats_sum_exp(const float *values, float shift, float scale, size_t dims);
+
 /* Scales `vector` to fill -127..127, and returns what one step of `out` is worth. */
 float dot_quantize(const float *restrict vector, size_t dims, int8_t *restrict out);
 
