@@ -2,7 +2,8 @@
 
 #include "lib/base/fault.h"
 #include "lib/base/heap.h"
-#include "lib/memory/visit.h"
+#include "lib/memory/jobs.h"
+#include "lib/recall/embedding.h"
 
 enum { MOST_ATTEMPTS = 64, LEAST_CORPORA_BYTES = 8 << 20 };
 
@@ -81,6 +82,7 @@ struct edit {
     str corpus, id;                   /* no `id` stands for the whole corpus */
     struct stored_document *document; /* NULL for an erasure, and once the library has it */
     bool dry_run;
+    bool lacks_vectors; /* the library has no such document with those of the tenant's embedder */
 
     struct commit commit;
     size_t removed_count;
@@ -108,6 +110,11 @@ static FALLIBLE check_room(const struct edit *edit, const struct library *librar
                                     settings_tenant(edit->settings, edit->scope->tenant), growth);
 }
 
+static bool is_held(const struct edit *edit, const struct stored_document *old)
+{
+    return old && !old->unsaved && document_same(old, edit->document);
+}
+
 /* A replacement keeps its record's number, so that the journal entry of a later delete reaches the
  * earlier version in a backup too. */
 static FALLIBLE plan_put(struct edit *edit, const struct library *library)
@@ -115,7 +122,7 @@ static FALLIBLE plan_put(struct edit *edit, const struct library *library)
     struct stored_document *old = library_find(library, edit->corpus, edit->id);
     struct change *change;
 
-    if (old && !old->unsaved && document_same(old, edit->document))
+    if (is_held(edit, old) && !edit->document->chunks[0].recall.embedding.len)
         return OK;
     TRY(check_room(edit, library, old));
     edit->document->number = old ? old->number : (library->state.version + 1) << RECORD_COUNT_BITS;
@@ -225,6 +232,46 @@ static FALLIBLE run_edit(struct edit *edit)
                                    : failure;
 }
 
+static const struct endpoint *embedder_of(const struct edit *edit)
+{
+    return settings_tenant(edit->settings, edit->scope->tenant)->models[USE_EMBEDDINGS];
+}
+
+static FALLIBLE look_for_vectors(struct library *library, void *context)
+{
+    struct edit *edit = context;
+    const struct stored_document *old = library_find(library, edit->corpus, edit->id);
+
+    edit->lacks_vectors =
+        !is_held(edit, old) ||
+        !embedding_is_in(old->chunks[0].recall.embedding, model_embedding_space(embedder_of(edit)));
+    return OK;
+}
+
+/* A document is one record, so it gets all its vectors before it is written: a job would write it
+ * again for each batch. */
+static FALLIBLE embed(struct edit *edit, const char **trouble)
+{
+    SCRATCH(scratch);
+    struct stored_document *plain = edit->document;
+    str *texts, *vectors;
+
+    TRY(corpora_read(edit->scope, edit->settings, NULL, look_for_vectors, edit));
+    if (!edit->lacks_vectors)
+        return OK;
+    NEED(texts = arena_alloc(&scratch, plain->chunk_count, sizeof *texts));
+    NEED(vectors = arena_alloc(&scratch, plain->chunk_count, sizeof *vectors));
+    for (size_t i = 0; i < plain->chunk_count; i++)
+        texts[i] = plain->chunks[i].recall.text;
+    TRY(jobs_embed_now(edit->scope->memory, embedder_of(edit), texts, plain->chunk_count, &scratch,
+                       vectors, trouble));
+    if (*trouble)
+        return OK;
+    TRY(document_with_vectors(plain, vectors, &edit->document));
+    heap_free(plain);
+    return OK;
+}
+
 static FALLIBLE put(struct edit *edit, const struct document *given, struct document_written *out)
 {
     struct derive_rules rules = rules_of(edit->scope->memory, edit->settings, edit->scope->tenant);
@@ -235,6 +282,8 @@ static FALLIBLE put(struct edit *edit, const struct document *given, struct docu
     TRY(document_derive(&rules, edit->corpus, *given, revision, &out->redacted, &edit->document));
     out->chunk_count = edit->document->chunk_count;
     out->tokens = edit->document->about.o200k_tokens;
+    if (embedder_of(edit))
+        TRY(embed(edit, &out->embedding_trouble));
     TRY(run_edit(edit));
     out->status = !edit->commit.change_count ? DOCUMENT_UNCHANGED
                   : edit->removed_count      ? DOCUMENT_REPLACED

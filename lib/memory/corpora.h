@@ -20,9 +20,11 @@ struct document_written {
     size_t chunk_count;
     uint32_t tokens;
     struct redact_counts redacted;
+    const char *embedding_trouble; /* why its chunks went without vectors, or NULL */
 };
 
-/* E_QUOTA past the tenant's quota, or where its corpora would fill half of the working set. */
+/* Waits for the tenant's embedder, if it has one. E_QUOTA past the tenant's quota, or where its
+ * corpora would fill half of the working set. */
 FALLIBLE corpora_put(const struct scope *scope, str corpus, const struct document *document,
                      struct document_written *out);
 

@@ -106,6 +106,9 @@ static FALLIBLE decode(struct stored_document *document)
     document->about.o200k_tokens = (uint32_t)codec_get_uint(&in);
     for (size_t i = 0; i < document->chunk_count; i++)
         decode_chunk(&in, document, &document->chunks[i]);
+    document->vectors_at = document->record.len - in.rest.len;
+    for (size_t i = 0; i < document->chunk_count && in.rest.len; i++)
+        document->chunks[i].recall.embedding = codec_get_str(&in);
     return codec_finish(&in);
 }
 
@@ -143,6 +146,20 @@ err document_derive(const struct derive_rules *rules, str corpus, struct documen
     return document_from_record(bytes, out);
 }
 
+err document_with_vectors(const struct stored_document *document, const str *vectors,
+                          struct stored_document **out)
+{
+    SCRATCH(scratch);
+    struct buffer record = { .arena = &scratch };
+    str bytes;
+
+    buffer_add(&record, str_slice(document->record, 0, document->vectors_at));
+    for (size_t i = 0; i < document->chunk_count; i++)
+        codec_put_str(&record, vectors[i]);
+    TRY(buffer_finish(&record, &bytes));
+    return document_from_record(bytes, out);
+}
+
 err document_whole(const struct stored_document *document, struct arena *arena,
                    struct document *out)
 {
@@ -156,6 +173,6 @@ err document_whole(const struct stored_document *document, struct arena *arena,
 
 bool document_same(const struct stored_document *a, const struct stored_document *b)
 {
-    return str_equal(str_slice(a->record, REVISION_BYTES, a->record.len),
-                     str_slice(b->record, REVISION_BYTES, b->record.len));
+    return str_equal(str_slice(a->record, REVISION_BYTES, a->vectors_at),
+                     str_slice(b->record, REVISION_BYTES, b->vectors_at));
 }

@@ -26,6 +26,7 @@ struct stored_document {
     bool unsaved; /* derived again since it was read */
     bool seen;    /* in the store, by the load under way */
     str record;
+    size_t vectors_at; /* in the record, which ends with the chunks' embeddings if they have any */
     size_t chunk_count;
     struct chunk_item chunks[];
 };
@@ -35,12 +36,16 @@ FALLIBLE document_derive(const struct derive_rules *rules, str corpus, struct do
                          uint64_t revision, struct redact_counts *counts,
                          struct stored_document **out);
 
-/* heap_free frees what either of the two makes. */
+/* A copy with an embedding for each chunk. */
+FALLIBLE document_with_vectors(const struct stored_document *document, const str *vectors,
+                               struct stored_document **out);
+
+/* heap_free frees what any of the three makes. */
 FALLIBLE document_from_record(str record, struct stored_document **out);
 
 /* With its text, which is put together in `arena`. The other strings are borrowed. */
 FALLIBLE document_whole(const struct stored_document *document, struct arena *arena,
                         struct document *out);
 
-/* Whether the two differ in nothing but their revisions. */
+/* Whether the two differ in nothing but their revisions and embeddings. */
 bool document_same(const struct stored_document *a, const struct stored_document *b);

@@ -4,6 +4,7 @@
 #include "lib/base/hash.h"
 #include "lib/memory/call.h"
 #include "lib/memory/corpora.h"
+#include "lib/memory/jobs.h"
 
 enum { MOST_CHUNKS = 256, LEAST_CHUNK_TOKENS = 24, SCORE_STEPS = 1 << 14 };
 
@@ -15,6 +16,8 @@ struct gathering {
     struct recall_query query;
     str *retrieved; /* the corpora that are not inline */
     size_t retrieved_count;
+    uint32_t most_tokens;
+    bool awaits_embedding; /* and has not searched */
 };
 
 static struct names intent_corpora(const struct call *call)
@@ -176,18 +179,16 @@ static bool is_retrieved(void *context, const struct recall_item *item)
 
 /* Copies some more than can fit, so that a small chunk may take the room that a large one cannot.
  */
-static FALLIBLE search(struct gathering *gathering, struct library *library, uint32_t most_tokens,
-                       struct citation *out)
+static FALLIBLE search(struct library *library, void *context)
 {
+    struct gathering *gathering = context;
+    struct citation *out = &gathering->call->grounding.citation;
+    uint32_t most_tokens = gathering->most_tokens;
     struct visit *visit = gathering->call->visit;
     struct recall_query *query = &gathering->query;
     struct recall_hits found;
     uint64_t tokens = 0;
 
-    out->limit_tokens = UINT32_MAX;
-    out->count = 0;
-    if (!query->text.len || !gathering->retrieved_count || !library->count || !most_tokens)
-        return OK;
     query->limit = MIN(most_tokens / LEAST_CHUNK_TOKENS + 1, MOST_CHUNKS);
     TRY(library_index(library, &visit->memory->models->recall));
     TRY(recall_search(library->index, query, visit->arena, &found));
@@ -209,8 +210,7 @@ static FALLIBLE gather(struct library *library, void *context)
     struct gathering *gathering = context;
     struct call *call = gathering->call;
     struct citation *citation = &call->grounding.citation;
-    uint32_t most_tokens = ceiling_tokens(call_documents(call), call->budget_tokens);
-    uint64_t inputs = hash_str(most_tokens, call->tail.query);
+    uint64_t inputs = hash_str(gathering->most_tokens, call->tail.query);
 
     TRY(place_corpora(gathering, library));
     for (size_t i = 0; i < gathering->retrieved_count; i++)
@@ -223,13 +223,19 @@ static FALLIBLE gather(struct library *library, void *context)
             return failure;
         window_disturb(&call->prompt_input.window, DISTURBED_ERASURE);
     }
-    citation->inputs = inputs;
-    return search(gathering, library, most_tokens, citation);
+    *citation = (struct citation){ .inputs = inputs, .limit_tokens = UINT32_MAX };
+    if (!gathering->query.text.len || !gathering->retrieved_count || !library->count ||
+        !gathering->most_tokens)
+        return OK;
+    gathering->awaits_embedding = call->visit->tenant->models[USE_EMBEDDINGS];
+    return gathering->awaits_embedding ? OK : search(library, gathering);
 }
 
 err grounding_gather(struct call *call, str query, str previous)
 {
-    struct gathering gathering = { .call = call };
+    struct gathering gathering = { .call = call,
+                                   .most_tokens =
+                                       ceiling_tokens(call_documents(call), call->budget_tokens) };
 
     gathering.query = (struct recall_query){ .text = query,
                                              .previous = previous,
@@ -238,7 +244,17 @@ err grounding_gather(struct call *call, str query, str previous)
                                              .allows = is_retrieved,
                                              .context = &gathering };
     call->grounding.head_ledger.arena = call->visit->arena;
-    return read_library(call, gather, &gathering);
+    TRY(read_library(call, gather, &gathering));
+    if (!gathering.awaits_embedding)
+        return OK;
+
+    /* The tenant's other calls must not wait for the model too, so the library is unlocked. */
+    if (!call->embedded)
+        TRY(jobs_embed_query(call->visit, call->input->query_embedding, query,
+                             &call->query_embedding));
+    call->embedded = true;
+    gathering.query.embedding = call->query_embedding.vector;
+    return read_library(call, search, &gathering);
 }
 
 static FALLIBLE render(const struct call *call, const struct citation *citation,

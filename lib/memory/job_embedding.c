@@ -30,13 +30,13 @@ static uint32_t most_tokens(const struct endpoint *endpoint)
     return MIN(endpoint->context_tokens * 2 / 3, MOST_TEXT_TOKENS);
 }
 
-static FALLIBLE start_of(const struct visit *visit, str text, uint32_t tokens, struct arena *arena,
-                         str *out)
+static FALLIBLE start_of(const struct memory *memory, str text, uint32_t tokens,
+                         struct arena *arena, str *out)
 {
     struct counted cut;
 
-    TRY(cut_text(task_tokenizer(visit), text, (struct cut){ TRUNCATE_END, tokens, STR("") }, arena,
-                 &cut));
+    TRY(cut_text(memory->models->recall.tokenizer, text,
+                 (struct cut){ TRUNCATE_END, tokens, STR("") }, arena, &cut));
     *out = cut.text.len ? cut.text : STR(" ");
     return OK;
 }
@@ -57,8 +57,8 @@ static FALLIBLE read_next(struct visit *visit, struct task *task)
 
         if (!lacks_vector(item, space))
             continue;
-        TRY(start_of(visit, item->recall.text, task_share(task, most_tokens(task->endpoint)),
-                     visit->arena, &text));
+        TRY(start_of(visit->memory, item->recall.text,
+                     task_share(task, most_tokens(task->endpoint)), visit->arena, &text));
         buffer_add(&line, item->recall.speaker);
         buffer_add(&line, item->recall.speaker.len ? STR(": ") : STR(""));
         buffer_add(&line, text);
@@ -118,12 +118,44 @@ err jobs_embed_query(struct visit *visit, const json_t *given, str query,
     if (!endpoint->query_deadline_ms)
         return OK;
     TRY(redact_text(visit->tenant->redactor, query, visit->arena, &text, NULL));
-    TRY(start_of(visit, text, most_tokens(endpoint), visit->arena, &text));
+    TRY(start_of(visit->memory, text, most_tokens(endpoint), visit->arena, &text));
     TRY(lanes_embed_query(&visit->memory->lanes, endpoint, text, visit->arena, &out->vector.bytes,
                           &outcome));
     if (outcome != MODEL_ANSWERED) {
         out->vector.bytes = (str){ 0 };
         out->trouble = model_outcome_name(outcome);
     }
+    return OK;
+}
+
+static FALLIBLE embed_batch(const struct memory *memory, struct model_call *call, const str *texts,
+                            size_t count, struct arena *arena, str *vectors)
+{
+    str *starts;
+
+    arena_reset(call->arena);
+    NEED(starts = arena_alloc(call->arena, count, sizeof *starts));
+    for (size_t i = 0; i < count; i++)
+        TRY(start_of(memory, texts[i], most_tokens(call->endpoint), call->arena, &starts[i]));
+    TRY(model_embed(call, call->endpoint->passage_prefix, starts, count, vectors));
+    for (size_t i = 0; i < count && call->outcome == MODEL_ANSWERED; i++)
+        TRY(arena_copy(arena, vectors[i], &vectors[i]));
+    return OK;
+}
+
+err jobs_embed_now(const struct memory *memory, const struct endpoint *endpoint, const str *texts,
+                   size_t count, struct arena *arena, str *vectors, const char **trouble)
+{
+    SCRATCH(scratch);
+    __attribute__((cleanup(model_disconnect))) struct model_connection connection = { 0 };
+    struct model_call call = { .endpoint = endpoint,
+                               .connection = &connection,
+                               .timeout = endpoint->timeout,
+                               .arena = &scratch };
+
+    for (size_t at = 0; at < count && call.outcome == MODEL_ANSWERED; at += endpoint->batch_size)
+        TRY(embed_batch(memory, &call, texts + at, MIN(count - at, endpoint->batch_size), arena,
+                        vectors + at));
+    *trouble = call.outcome == MODEL_ANSWERED ? NULL : model_outcome_name(call.outcome);
     return OK;
 }

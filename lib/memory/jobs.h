@@ -36,3 +36,9 @@ struct query_embedding {
  * one. This alone waits for a model, up to its deadline. */
 FALLIBLE jobs_embed_query(struct visit *visit, const json_t *given, str query,
                           struct query_embedding *out);
+
+/* Embeds redacted texts in batches on the calling thread, which holds no lock. It stops at the
+ * first batch that fails, and then `*trouble` says why. */
+FALLIBLE jobs_embed_now(const struct memory *memory, const struct endpoint *endpoint,
+                        const str *texts, size_t count, struct arena *arena, str *vectors,
+                        const char **trouble);
