@@ -38,12 +38,22 @@ err local_read_meta(struct txn *txn, struct meta *out, bool *found)
                              sizeof *out, found);
 }
 
+/* The data file never shrinks, so what erasure frees on a full disk is free only inside it. That
+ * counts as headroom, as long as some is left outside for the journal. */
 static FALLIBLE claim_headroom(struct local *local)
 {
-    if (!local->headroom_whole)
-        TRY(file_reserve(local->headroom, HEADROOM_BYTES));
-    local->headroom_whole = true;
-    return OK;
+    if (local->headroom_whole)
+        return OK;
+
+    err claimed = file_reserve(local->headroom, HEADROOM_BYTES);
+    uint64_t held = 0;
+
+    local->headroom_whole = !claimed.kind;
+    if (claimed.kind != E_FULL)
+        return claimed;
+    TRY(file_size(local->headroom, &held));
+    return held >= HEADROOM_STEP && held + rows_free_bytes(&local->rows) > HEADROOM_BYTES ? OK
+                                                                                          : claimed;
 }
 
 static bool release_headroom(struct local *local)

@@ -136,6 +136,19 @@ err rows_start_syncing(struct rows *rows)
     return checked(mdb_env_sync(rows->env, 1));
 }
 
+uint64_t rows_free_bytes(struct rows *rows)
+{
+    MDB_envinfo info;
+    MDB_stat used;
+
+    if (!rows->env || mdb_env_info(rows->env, &info) || mdb_env_stat(rows->env, &used))
+        return 0;
+
+    size_t pages = used.ms_branch_pages + used.ms_leaf_pages + used.ms_overflow_pages;
+
+    return (info.me_last_pgno - MIN(info.me_last_pgno, pages)) * used.ms_psize;
+}
+
 bool rows_broken(struct rows *rows)
 {
     TXN(txn);

@@ -53,6 +53,9 @@ FALLIBLE rows_reopen(struct rows *rows, bool larger);
 /* Makes all commits so far durable, and those that follow. */
 FALLIBLE rows_start_syncing(struct rows *rows);
 
+/* The room in pages that the file has and no row uses. For the writer. */
+uint64_t rows_free_bytes(struct rows *rows);
+
 /* Whether LMDB has given up on it, until it is reopened. */
 bool rows_broken(struct rows *rows);
 

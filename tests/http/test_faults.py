@@ -238,6 +238,20 @@ def test_a_full_disk_refuses_writes_serves_the_rest_and_recovers(tmp_path):
         assert_sound_after_a_restart(daemon, workload)
 
 
+@pytest.mark.data_folder
+def test_erasing_makes_room_on_a_disk_that_stays_full(tmp_path):
+    disk = FaultyDisk(tmp_path / "data")
+    with Daemon(tmp_path, env=disk.env) as daemon:
+        hoarder, other = Talk(daemon), Talk(daemon, name="other")
+        hoarder.append(*[said(" " * 500_000 + "Hm")] * 6)
+        disk.fill()
+        large = {"append": [said(" " * 300_000 + "Hm")]}
+        daemon.post(f"{other.path}/messages", large).problem(507)
+        daemon.delete(f"{hoarder.user}?confirm=ada").ok()
+        wait_until(lambda: daemon.post(f"{other.path}/messages", large).status == 200)
+        daemon.delete(f"{other.user}?confirm=other").ok()
+
+
 def test_a_clock_that_jumps_either_way_loses_no_write(start_daemon):
     daemon = start_daemon("[retention]\nmessages = 30d\nfacts = 30d\n", fake_clock=True)
     talk = Talk(daemon)
