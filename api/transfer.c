@@ -29,6 +29,13 @@ static FALLIBLE produce_export(void *context, struct buffer *out, bool *done)
     return OK;
 }
 
+static void end_export(void *context)
+{
+    struct export_stream *stream = context;
+
+    memory_export_end(&stream->scope, &stream->export);
+}
+
 /* The first line is made ahead of the status, so that an unknown user is a 404. */
 static FALLIBLE get_export(struct request *req)
 {
@@ -39,7 +46,8 @@ static FALLIBLE get_export(struct request *req)
     stream->first_line.arena = req->arena;
     TRY(memory_export(&req->scope, &stream->export, &stream->first_line));
     NEED(!stream->first_line.failed);
-    return reply_stream(req, "application/x-ndjson", produce_export, NULL, stream);
+    TRY(memory_export_begin(&req->scope, &stream->export));
+    return reply_stream(req, "application/x-ndjson", produce_export, end_export, stream);
 }
 
 struct import_file {

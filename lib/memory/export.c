@@ -201,3 +201,20 @@ err memory_export(const struct scope *scope, struct export *export, struct buffe
 {
     return visit_user(scope, export_work, &(struct export_call){ export, out });
 }
+
+err memory_export_begin(const struct scope *scope, struct export *export)
+{
+    struct owner owner = store_user_owner(scope->memory->store, scope->tenant, scope->user);
+
+    return working_set_hold(&scope->memory->working_set, owner, &export->held);
+}
+
+void memory_export_end(const struct scope *scope, struct export *export)
+{
+    pthread_mutex_lock(&export->held->lock);
+
+    /* A replica that lost touch with its database meanwhile wiped only those who were idle. */
+    if (export->stage != EXPORT_DONE && store_is_shared(scope->memory->store))
+        user_clear(&export->held->user);
+    working_set_release(&scope->memory->working_set, export->held, SIZE_MAX);
+}

@@ -15,7 +15,13 @@ struct export
     enum { EXPORT_USER, EXPORT_MESSAGES, EXPORT_FACTS, EXPORT_THREADS, EXPORT_DONE } stage;
     uint64_t number;   /* of the next thread or fact */
     uint64_t position; /* of the next message in that thread */
+    struct resident *held;
 };
 
 /* Appends the next lines. E_MISSING if nothing is held. */
 FALLIBLE memory_export(const struct scope *scope, struct export *export, struct buffer *out);
+
+/* Between the two, other users' calls cannot evict this one, who would be read again for each part.
+ */
+FALLIBLE memory_export_begin(const struct scope *scope, struct export *export);
+void memory_export_end(const struct scope *scope, struct export *export);

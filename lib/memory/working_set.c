@@ -50,7 +50,7 @@ static struct resident *find_or_add(struct working_set *set, struct owner owner)
     return resident;
 }
 
-err working_set_acquire(struct working_set *set, struct owner owner, struct resident **out)
+err working_set_hold(struct working_set *set, struct owner owner, struct resident **out)
 {
     pthread_mutex_lock(&set->lock);
     struct resident *resident = find_or_add(set, owner);
@@ -58,9 +58,14 @@ err working_set_acquire(struct working_set *set, struct owner owner, struct resi
         resident->holders++;
     pthread_mutex_unlock(&set->lock);
 
-    NEED(resident);
-    pthread_mutex_lock(&resident->lock);
-    *out = resident;
+    NEED(*out = resident);
+    return OK;
+}
+
+err working_set_acquire(struct working_set *set, struct owner owner, struct resident **out)
+{
+    TRY(working_set_hold(set, owner, out));
+    pthread_mutex_lock(&(*out)->lock);
     return OK;
 }
 

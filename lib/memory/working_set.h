@@ -36,6 +36,10 @@ FALLIBLE working_set_acquire(struct working_set *set, struct owner owner, struct
 /* A resident with nothing loaded or nothing stored is dropped. */
 void working_set_release(struct working_set *set, struct resident *resident, size_t limit_bytes);
 
+/* Keeps a resident from being evicted, until the caller takes its lock and releases it. An erasure
+ * still wipes it. */
+FALLIBLE working_set_hold(struct working_set *set, struct owner owner, struct resident **out);
+
 void working_set_evict_idle(struct working_set *set);
 
 /* Wipes those longest unused, as a release does. */

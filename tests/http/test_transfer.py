@@ -1,9 +1,12 @@
 """Export, and import of exports and of history."""
 
 import json
+import re
+from contextlib import closing
 
 import pytest
 
+from tests.support.daemon import Connection, path_of, wait_until
 from tests.support.talk import Talk, assistant, small_talk, user
 
 HISTORY = [
@@ -135,3 +138,23 @@ def test_a_json_array_is_told_how_to_become_lines(talk, indent):
     refusal = talk.client.post(f"{talk.user}/import", array).problem(400)
     assert "jq -c" in refusal["detail"]
     assert refusal["line"] == 1
+
+
+def test_other_users_do_not_evict_one_who_is_being_exported(start_daemon):
+    def users_after_another_call():
+        daemon.post(f"{path_of('t', 'other', 'main')}/messages", {"append": [small]}).ok()
+        return int(
+            re.search(rb"\ncontextd_working_set_users (\d+)", daemon.get("/metrics").body)[1]
+        )
+
+    daemon = start_daemon("[limits]\nworking_set = 1B\n")
+    small = user("Hello.")
+    for _ in range(4):  # more than the sockets' buffers hold
+        large = small | {"padding": "x" * 4_000_000}
+        daemon.post(f"{path_of('t', 'u', 'main')}/messages", {"append": [large]}).ok()
+    with closing(Connection(daemon)) as reader:
+        headers = {"Authorization": f"Bearer {daemon.token}"}
+        reader.request("GET", f"{path_of('t', 'u')}/export", headers=headers)
+        with reader.getresponse():
+            assert users_after_another_call() == 2
+    wait_until(lambda: users_after_another_call() == 1)
