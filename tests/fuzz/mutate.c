@@ -76,6 +76,7 @@ static void change_value(str input, const struct values *values, unsigned *seed,
     bool alike = (target.member == target.span.ptr) == (other.member == other.span.ptr);
     bool adds = alike && rand_r(seed) % 2;
 
+    CHECK(buffer_room(out, input.len));
     buffer_add(out, str_slice(input, 0, adds ? to : from));
     buffer_add(out, adds ? STR(",") : STR(""));
     buffer_add(out, adds               ? whole_member(other)

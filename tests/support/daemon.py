@@ -242,6 +242,9 @@ class Daemon(Client):
         self._killed = True
         self.process.kill()
         self.process.wait()
+        # A killed daemon has no exit status to tell of a sanitizer's report.
+        log = self.log_file.read_text(errors="replace") if SANITIZED else ""
+        assert "Sanitizer:" not in log and "runtime error:" not in log, log[-8000:]
 
     def restart(self) -> Self:
         self.stop()
