@@ -1,11 +1,9 @@
-/* A block holds groups of lines, each under a heading that they share:
+/* A block holds groups of lines, each under its day:
  *
  *     <memory>
  *     2024-05-15
  *     - Is allergic to peanuts.
  *     user: Book the Thai place for Friday.
- *     [source id="menu#3"]
- *     - All our curries contain peanuts.
  *     </memory>
  */
 #include "lib/recall/recall.h"
@@ -15,7 +13,6 @@
 #include "lib/assemble/pack.h"
 #include "lib/recall/line.h"
 #include "lib/recall/ranking.h"
-#include "lib/text/fence.h"
 
 #define OPENING STR("<memory>\n")
 #define CLOSING STR("</memory>\n")
@@ -24,9 +21,6 @@
 enum { FENCE_TOKENS = 6, DATE_TOKENS = 7 };
 
 enum { DROPPED_ENTRIES = 5 };
-
-/* A hit's worth is its odds for each token, with tokens counted to this power. */
-static const float THRIFT = 1.0f;
 
 struct line {
     struct recall_hit *hit;
@@ -38,7 +32,6 @@ struct line {
 };
 
 struct group {
-    str heading; /* absent for a date, which is written late */
     int64_t day;
     struct line *lines;
     bool ranked;
@@ -64,31 +57,12 @@ static FALLIBLE count_line(const struct packer *packer, struct line *line)
                         &hit->verbatim);
 }
 
-static struct group *find_group(const struct packer *packer, const struct line *line)
+static struct group *find_group(const struct packer *packer, int64_t day)
 {
-    if (line->hit->item->kind != RECALL_CHUNK)
-        for (struct group *group = packer->groups; group < packer->groups + packer->group_count;
-             group++)
-            if (group->day == line->day && !group->heading.ptr)
-                return group;
+    for (size_t i = 0; i < packer->group_count; i++)
+        if (packer->groups[i].day == day)
+            return &packer->groups[i];
     return NULL;
-}
-
-/* Prepares the next group without adding it. A chunk stands under its id, so it can be cited. */
-static FALLIBLE draft_group(struct packer *packer, const struct line *line, uint32_t *tokens)
-{
-    struct group *group = &packer->groups[packer->group_count];
-    struct buffer heading = { .arena = packer->arena };
-
-    *group = (struct group){ .day = line->day };
-    *tokens = DATE_TOKENS;
-    if (line->hit->item->kind != RECALL_CHUNK)
-        return OK;
-    buffer_add(&heading, STR("[source"));
-    fence_write_attribute(&heading, "id", line->hit->item->id);
-    buffer_add(&heading, STR("]\n"));
-    TRY(buffer_finish(&heading, &group->heading));
-    return tokenizer_count(packer->tokenizer, group->heading, tokens);
 }
 
 static bool repeats(const struct group *group, const struct recall_hit *hit)
@@ -102,8 +76,6 @@ static bool repeats(const struct group *group, const struct recall_hit *hit)
 
 static FALLIBLE offer(struct packer *packer, struct line *line)
 {
-    uint32_t heading_tokens = 0;
-
     line->reason = "budget";
     if (line->hit->line_tokens / 2 > packer->room_tokens)
         return OK;
@@ -111,17 +83,18 @@ static FALLIBLE offer(struct packer *packer, struct line *line)
     if (line->tokens > packer->room_tokens)
         return OK;
 
-    struct group *group = find_group(packer, line);
+    struct group *group = find_group(packer, line->day);
     if (group && repeats(group, line->hit)) {
         line->reason = "duplicate";
         return OK;
     }
-    if (!group)
-        TRY(draft_group(packer, line, &heading_tokens));
+
+    uint32_t heading_tokens = group ? 0 : DATE_TOKENS;
     if (line->tokens + heading_tokens > packer->room_tokens)
         return OK;
 
     line->group = group ? group : &packer->groups[packer->group_count++];
+    line->group->day = line->day;
     line->next = line->group->lines;
     line->group->lines = line;
     line->reason = NULL;
@@ -139,7 +112,7 @@ static FALLIBLE fill(struct packer *packer, struct recall_hits *hits)
     TRY(ranking_new(hits->count, packer->arena, &ranking));
     for (size_t i = 0; i < hits->count; i++) {
         struct recall_hit *hit = &hits->hits[i];
-        float worth = hit->odds - THRIFT * logf((float)(hit->line_tokens + DATE_TOKENS));
+        float worth = hit->odds - logf((float)(hit->line_tokens + DATE_TOKENS));
 
         __builtin_prefetch(hit->excerpt.ptr);
         hit->packed = false;
@@ -191,12 +164,8 @@ static void write_group(struct buffer *out, const struct group *group, const str
     for (size_t rank = 0; rank < alone; rank++)
         dealt[recall_order_position(rank, alone)] = sorted[rank];
 
-    if (group->heading.ptr) {
-        buffer_add(out, group->heading);
-    } else {
-        instant_write_date(out, group->day * DAY);
-        buffer_add_char(out, '\n');
-    }
+    instant_write_date(out, group->day * DAY);
+    buffer_add_char(out, '\n');
     for (size_t i = 0; i < count; i++)
         write_line(out, i < alone ? dealt[i] : sorted[i]);
 }

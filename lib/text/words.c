@@ -6,10 +6,10 @@
 #include "lib/base/hash.h"
 #include "lib/text/words_stem.h"
 
-enum class { SEPARATOR, LETTER, DIGIT, MARK, HAN, UNSPACED };
+enum sort { SEPARATOR, LETTER, DIGIT, MARK, HAN, UNSPACED };
 
 struct character {
-    enum class class;
+    enum sort sort;
     ucs4_t code;
     size_t end;
 };
@@ -23,24 +23,27 @@ struct splitter {
 };
 
 /* Korean has spaces, but its particles cling to the word, so bigrams serve it too. */
-static enum class class_of_letter(ucs4_t c) {
-    static const struct { ucs4_t first, last; enum class class; }
-blocks[] = {
-    { 0x0e00, 0x0eff, UNSPACED }, /* Thai, Lao */
-    { 0x0f00, 0x109f, UNSPACED }, /* Tibetan, Myanmar */
-    { 0x1100, 0x115f, UNSPACED }, /* Hangul initials */
-    { 0x1160, 0x11ff, MARK },     /* and the rest of a decomposed syllable */
-    { 0x1780, 0x17ff, UNSPACED }, /* Khmer */
-    { 0x3005, 0x31ff, UNSPACED }, /* kana */
-    { 0x3400, 0x9fff, HAN },      { 0xac00, 0xd7a3, UNSPACED }, /* Hangul */
-    { 0xf900, 0xfaff, HAN },      { 0xff66, 0xff9d, UNSPACED }, /* half-width kana */
-    { 0xff9e, 0xff9f, MARK },     { 0x20000, 0x3ffff, HAN },
-};
+static enum sort sort_of_letter(ucs4_t c)
+{
+    static const struct {
+        ucs4_t first, last;
+        enum sort sort;
+    } blocks[] = {
+        { 0x0e00, 0x0eff, UNSPACED }, /* Thai, Lao */
+        { 0x0f00, 0x109f, UNSPACED }, /* Tibetan, Myanmar */
+        { 0x1100, 0x115f, UNSPACED }, /* Hangul initials */
+        { 0x1160, 0x11ff, MARK },     /* and the rest of a decomposed syllable */
+        { 0x1780, 0x17ff, UNSPACED }, /* Khmer */
+        { 0x3005, 0x31ff, UNSPACED }, /* kana */
+        { 0x3400, 0x9fff, HAN },      { 0xac00, 0xd7a3, UNSPACED }, /* Hangul */
+        { 0xf900, 0xfaff, HAN },      { 0xff66, 0xff9d, UNSPACED }, /* half-width kana */
+        { 0xff9e, 0xff9f, MARK },     { 0x20000, 0x3ffff, HAN },
+    };
 
-for (size_t i = 0; i < COUNT_OF(blocks) && blocks[i].first <= c; i++)
-    if (c <= blocks[i].last)
-        return blocks[i].class;
-return LETTER;
+    for (size_t i = 0; i < COUNT_OF(blocks) && blocks[i].first <= c; i++)
+        if (c <= blocks[i].last)
+            return blocks[i].sort;
+    return LETTER;
 }
 
 static struct character wide_character_at(str text, size_t at)
@@ -49,12 +52,12 @@ static struct character wide_character_at(str text, size_t at)
 
     c.end += (size_t)u8_mbtouc(&c.code, (const uint8_t *)text.ptr + at, text.len - at);
     if (uc_is_general_category_withtable(c.code, UC_CATEGORY_MASK_L))
-        c.class = class_of_letter(c.code);
+        c.sort = sort_of_letter(c.code);
     else if (uc_is_general_category_withtable(c.code, UC_CATEGORY_MASK_Nd))
-        c.class = DIGIT;
+        c.sort = DIGIT;
     else if (c.code != 0x200b && /* the zero-width space does separate */
              uc_is_general_category_withtable(c.code, UC_CATEGORY_MASK_M | UC_CATEGORY_MASK_Cf))
-        c.class = MARK;
+        c.sort = MARK;
     return c;
 }
 
@@ -70,9 +73,9 @@ static inline struct character character_at(str text, size_t at)
                                c, at + 1 };
 }
 
-static bool starts_word(enum class class)
+static bool starts_word(enum sort sort)
 {
-    return class == LETTER || class == DIGIT;
+    return sort == LETTER || sort == DIGIT;
 }
 
 /* Whether n't ends at the word that ends at `at`: the "won" of "won't" is no victory. */
@@ -82,7 +85,7 @@ static bool is_negated(const struct splitter *splitter, size_t at)
 
     return (c.code == '\'' || c.code == 0x2019) && splitter->lowered[at - 1] == 'n' &&
            splitter->lowered[c.end] == 't' &&
-           character_at(splitter->text, c.end + 1).class == SEPARATOR;
+           character_at(splitter->text, c.end + 1).sort == SEPARATOR;
 }
 
 static FALLIBLE add_word(struct splitter *splitter, struct word word)
@@ -115,9 +118,8 @@ static FALLIBLE read_word(struct splitter *splitter, size_t *at, bool *has_digit
     struct word word = { .from = *at, .kind = WORD_PLAIN };
 
     for (struct character c;
-         c = character_at(splitter->text, *at), starts_word(c.class) || c.class == MARK;
-         *at = c.end)
-        if (c.class == DIGIT)
+         c = character_at(splitter->text, *at), starts_word(c.sort) || c.sort == MARK; *at = c.end)
+        if (c.sort == DIGIT)
             word.kind = WORD_NUMBER;
     word.to = *at;
     word.stop = is_negated(splitter, *at);
@@ -138,7 +140,7 @@ static FALLIBLE read_joined(struct splitter *splitter, size_t *at)
 
         char joiner = splitter->lowered[*at];
         if (!joiner || !strchr("-/:+._@", joiner) ||
-            !starts_word(character_at(splitter->text, *at + 1).class))
+            !starts_word(character_at(splitter->text, *at + 1).sort))
             break;
         identifier |= joiner == '.' || joiner == '_' || joiner == '@';
     }
@@ -149,7 +151,7 @@ static FALLIBLE read_joined(struct splitter *splitter, size_t *at)
 
 static size_t after_marks(str text, size_t at)
 {
-    for (struct character c; c = character_at(text, at), c.class == MARK;)
+    for (struct character c; c = character_at(text, at), c.sort == MARK;)
         at = c.end;
     return at;
 }
@@ -159,14 +161,14 @@ static FALLIBLE read_unspaced(struct splitter *splitter, size_t *at)
     struct character c = character_at(splitter->text, *at);
     struct word previous = { 0 };
 
-    while (c.class == HAN || c.class == UNSPACED) {
+    while (c.sort == HAN || c.sort == UNSPACED) {
         struct word single = { .from = *at, .kind = WORD_CHARACTER };
-        bool han = c.class == HAN;
+        bool han = c.sort == HAN;
 
         single.to = *at = after_marks(splitter->text, c.end);
         single.stop = words_is_stop(hash_str(0, str_slice(splitter->text, single.from, single.to)));
         c = character_at(splitter->text, *at);
-        if (han || (!previous.to && c.class != HAN && c.class != UNSPACED))
+        if (han || (!previous.to && c.sort != HAN && c.sort != UNSPACED))
             TRY(add_word(splitter, single));
         /* A Han stop word is a word of its own, but a kana may be a particle or a syllable. */
         bool stop = (previous.stop && single.stop) || (han && (previous.stop || single.stop));
@@ -185,9 +187,9 @@ static FALLIBLE read_all(struct splitter *splitter)
     for (size_t at = 0; at < splitter->text.len;) {
         struct character c = character_at(splitter->text, at);
 
-        if (starts_word(c.class))
+        if (starts_word(c.sort))
             TRY(read_joined(splitter, &at));
-        else if (c.class == HAN || c.class == UNSPACED)
+        else if (c.sort == HAN || c.sort == UNSPACED)
             TRY(read_unspaced(splitter, &at));
         else
             at = c.end;
