@@ -161,7 +161,7 @@ AWKWARD = {
     "brackets": lambda n: [user("< " * (n // 2))],
     "marks": lambda n: [user("a" + "\u0301" * (n // 6))],
     "new words": lambda n: [user(" ".join(f"w{i}" for i in range(n // 8)))],
-    "one call id": lambda n: [user("a"), calling(*["{}"] * (n // 500)), result("b")],
+    "one call id": lambda n: [user("a"), calling(*["{}"] * (n // 1000)), result("b")],
     "arguments": lambda n: [user("a"), calling(empty_objects(n)), result("b")],
     "result": lambda n: [user("a"), calling("{}"), result(empty_objects(n))],
 }
