@@ -79,6 +79,11 @@ static void push_value(struct notes *notes, struct fields *fields, struct field 
     if (!rest.len || (token.kind == TOKEN_WORD && rest.ptr[0] == 'n'))
         return;
     field.is_identifier = is_named || (is_text && identifier_is(rest));
+    /* A short value such as a command is kept whole, rather than its identifier twice. */
+    if (is_text && rest.len > SHORT_VALUE_BYTES / 4 && rest.len <= SHORT_VALUE_BYTES) {
+        found = identifier_find(rest);
+        field.is_identifier |= found.ptr && !is_short_number(found);
+    }
     field.is_doubtful = !is_named && is_short_number(rest);
     field.value = field.is_identifier ? rest : prose_clip(notes, rest, VALUE_BYTES);
     push(notes, fields, field);

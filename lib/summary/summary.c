@@ -81,9 +81,9 @@ static FALLIBLE note_text(struct folder *folder, const struct summary_source *so
         notes_add_piece(
             &folder->notes, &line, 0,
             (struct piece){ .text = notes_phrase(&folder->notes, STR(" "), text, STR("")),
-                            .queue = QUEUE_ASKED,
+                            .queue = QUEUE_ACTIONS, /* it is a decision */
                             .flags = PIECE_UNIQUE,
-                            .weight = 85 });
+                            .weight = 40 });
     else
         prose_add(&folder->notes, &line, text, by_assistant ? &assistant : &user);
     folder->question = by_assistant ? prose_last_question(text) : STR("");

@@ -127,12 +127,17 @@ static void actions_and_identifiers_outlive_chatter(void **state)
     step("get_invoice",
          "{\"invoice\":\"INV-20931\",\"of\":\"0b9f4c1e-7a52-4d0c-9e1b-3f6a8c2d5e70\"}", "{}");
     step("refund_payment", "{\"amount\":40}", "Refunded.");
+    step("bash", "{\"command\":\"pytest tests/test_login.py -x\"}", "Passed.");
+    say("assistant", "Shall I push it?");
+    say("user", "Not yet");
     for (int i = 0; i < 20; i++) {
         chatter(i == 7 ? 1000 : 30);
         block = fold();
     }
     assert_says(block, "invoice INV-20931; of 0b9f4c1e-7a52-4d0c-9e1b-3f6a8c2d5e70");
     assert_says(block, "done: refund_payment(amount 40) → Refunded.");
+    assert_says(block, "done: bash(command pytest tests/test_login.py -x) → Passed.");
+    assert_says(block, "user, asked \"Shall I push it?\": Not yet");
 }
 
 static void an_identifier_keeps_the_words_that_name_it(void **state)
