@@ -68,7 +68,10 @@ def replay(daemon: Daemon, thread: str, messages: list[Message], room: int) -> I
     }
     empty = daemon.post(f"{thread}/context", {**head, "dry_run": True}).ok()
     sent = 1
-    for at, needed in model_calls(messages):
+    calls = list(model_calls(messages))
+    while calls and not calls[-1][1]:  # nothing after the last use is measured
+        calls.pop()
+    for at, needed in calls:
         call = {**head, "budget": empty["token_count"] + room, "append": messages[sent:at]}
         prompt = daemon.post(f"{thread}/context", call).ok()["request"]["messages"]
         yield from (name in identifiers(text_of(prompt)) for name in needed)
