@@ -243,6 +243,7 @@ def test_extracted_facts_have_sources_and_go_with_them(start_daemon, model):
         {"key": "pet", "text": "Keeps a ferret", "sources": [1]},
         {"key": "plan", "text": "Has the gold plan", "sources": [1]},
         {"key": "invented", "text": "Xyzzy", "sources": [99]},
+        {"key": "1", "text": "Lives in Oslo still", "sources": [1]},
         {"text": 7},
     )
     pinned = {"key": "plan", "text": "Has the free plan", "pinned": True}

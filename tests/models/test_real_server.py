@@ -19,20 +19,20 @@ def writer():
 
 def config(use, url, context_tokens, **options):
     endpoint = f"url = {url}\nmodel = small\ncontext_tokens = {context_tokens}\n"
-    endpoint += f"options = {json.dumps(options)}\nquery_deadline_ms = 10000\n"
+    endpoint += f"options = {json.dumps(options)}\nquery_deadline_ms = 10000\ntimeout = 5min\n"
     return f"[model.local]\n{endpoint}[models]\n{use} = local\nadopt_after = 0\n"
 
 
 def evict_an_introduction(daemon):
     """Gives the talk, and the id of the message in which the user introduces herself."""
-    talk = Talk(daemon, budget=600)
+    talk = Talk(daemon, budget=460)
     ids = talk.store(
         user("I live in Bergen and I am allergic to peanuts. My locker is LK-5521."),
         assistant("Noted."),
         user("I need a new key for the locker."),
         assistant("I have ordered one."),
     )
-    assert talk.ask("Thanks. " * 270)["trace"]["compacted"]
+    assert talk.ask("Thanks. " * 215)["trace"]["compacted"]
     talk.budget = 2000
     return talk, ids[0]
 
@@ -54,7 +54,8 @@ def test_the_servers_facts_follow_our_schema_and_go_with_their_source(tmp_path, 
     with Daemon(tmp_path, config("extractor", writer, 2048, temperature=0)) as daemon:
         talk, introduction = evict_an_introduction(daemon)
         stored = wait_until(lambda: daemon.items(f"{talk.user}/facts"), PATIENCE_SECONDS)
-        home = next(fact for fact in stored if "Bergen" in fact["text"])
+        home = next((fact for fact in stored if "Bergen" in fact["text"]), None)
+        assert home, stored
         assert home["key"]
         assert home["metadata"] == {"extracted": True}
         assert {"thread": "main", "message": introduction} in home["sources"]
