@@ -106,15 +106,3 @@ const int8_t *vectors_row(const struct vectors *vectors, uint32_t row, float *sc
     *scale = vectors->scales[row];
     return vectors->rows + (size_t)row * vectors->header->dims;
 }
-
-size_t vectors_word(const struct vectors *vectors, str word, float *out)
-{
-    uint32_t rows[VECTOR_PIECES_MAX];
-    size_t dims = vectors->header->dims, count = vectors_spell(vectors, word, rows);
-
-    memset(out, 0, dims * sizeof *out);
-    for (size_t i = 0; i < count; i++)
-        floats_add_int8(out, vectors->rows + rows[i] * dims, vectors->scales[rows[i]], dims);
-    floats_normalise(out, dims);
-    return count;
-}

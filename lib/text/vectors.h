@@ -29,6 +29,3 @@ size_t vectors_spell(const struct vectors *vectors, str word, uint32_t rows[VECT
 
 /* Times `*scale`, it is the model's own row less the mean of all. */
 const int8_t *vectors_row(const struct vectors *vectors, uint32_t row, float *scale);
-
-/* Writes the word's unit vector, or zeros, and returns what vectors_spell does. */
-size_t vectors_word(const struct vectors *vectors, str word, float *out);

@@ -1,6 +1,7 @@
 """How much of a question's evidence is in 1,000 tokens of recall, on LoCoMo, beside the peers."""
 
 import json
+import re
 from collections import defaultdict
 from statistics import mean
 from typing import Any
@@ -50,6 +51,16 @@ def recall(daemon: Daemon, talk: Talk, query: str) -> str:
 
 def recall_all(daemon: Daemon, talks: list[Talk]) -> list[list[str]]:
     return [[recall(daemon, talk, one["text"]) for one in talk["questions"]] for talk in talks]
+
+
+def without_names(talk: Talk) -> Talk:
+    """As a user would ask: "my dog", and not "Ann's dog"."""
+    names = "|".join({re.escape(message["speaker"]) for message in talk["messages"]})
+    questions = [
+        {"text": re.sub(rf"\b(?:{names})\b('s)?", lambda m: "my" if m[1] else "I", one["text"])}
+        for one in talk["questions"]
+    ]
+    return talk | {"questions": questions}
 
 
 def line_of(message: dict[str, str]) -> str:
@@ -122,13 +133,14 @@ def percentages(talks: list[Talk], blocks: list[list[str]]) -> list[float]:
     ]
 
 
-def report_evidence(talks: list[Talk], ours: list[list[str]]) -> None:
+def report_evidence(talks: list[Talk], ours: list[list[str]], unnamed: list[list[str]]) -> None:
     def row(method: str, figures: list[float], outcome: str = "") -> list[str]:
         return [method, *(f"{figure:.1f}%" for figure in figures), outcome]
 
     plain = percentages(talks, ours)
     outcome = verdict(plain[0], MUST, AIM, higher=True)
     rows = [row("contextd", plain, f"must {MUST}%, aim {AIM}%: {outcome}")]
+    rows.append(row("contextd, asked without names", percentages(talks, unnamed)))
     if not QUICK:
         dense = percentages(talks, embedded_blocks(talks))
         outcome = verdict(dense[0] - plain[0], EMBEDDINGS_GAIN, higher=True)
@@ -161,8 +173,9 @@ def main() -> None:
         for talk in talks:
             load(daemon, talk)
         ours = recall_all(daemon, talks)
+        unnamed = recall_all(daemon, [without_names(talk) for talk in talks])
         unrelated = [recall(daemon, talk, text) for talk in talks for text in requests]
-    report_evidence(talks, ours)
+    report_evidence(talks, ours, unnamed)
     report_restraint(ours, unrelated)
 
 

@@ -42,7 +42,8 @@ CANARY = "Descale the kettle with zanzibarite."
 
 
 def filler(seed, sentences):
-    words = "harbour lantern meadow copper violin thunder orchard saddle marble glacier".split()
+    words = ["harbour", "lantern", "meadow", "copper", "violin"]
+    words += ["thunder", "orchard", "saddle", "marble", "glacier"]
     chance = random.Random(seed)
     return " ".join(" ".join(chance.choices(words, k=9)) + "." for _ in range(sentences))
 

@@ -198,6 +198,22 @@ def test_a_named_speaker_picks_their_messages(user):
     assert "cocoa" in user.texts("What does Bo drink in the morning?")[0]
 
 
+@pytest.mark.parametrize(("first", "second"), [("Ada", "Bo"), ("Bo", "Ada")])
+def test_of_two_named_speakers_the_first_is_the_subject(user, first, second):
+    for name in "Ada", "Bo":
+        said = {"role": "user", "name": name, "content": f"I recommend the novel by {name}son."}
+        user.append(said, thread=name)
+
+    assert f"{first}son" in user.texts(f"What novel did {first} recommend to {second}?")[0]
+
+
+def test_a_question_for_a_name_prefers_a_message_that_has_one(user):
+    user.chat("We went hiking in Patagonia.", thread="a", created_at=days_ago(60))
+    user.chat("We went hiking.", thread="b")
+
+    assert "Patagonia" in user.texts("Where did we go hiking?")[0]
+
+
 def test_a_huge_tool_result_is_recalled_as_one_short_excerpt(user):
     rows = [{"sku": f"SKU-{i}", "state": "stocked", "note": "plain carton"} for i in range(30000)]
     rows[17000]["note"] = "recalled for a cracked flange"

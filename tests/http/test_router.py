@@ -183,7 +183,7 @@ def test_fit_prints_settings_that_mend_a_bad_threshold(router_of):
 
 
 def test_fit_gives_an_intent_its_own_threshold_where_there_is_evidence(routing):
-    near = [f"where is my {thing} order" for thing in "pecking batting running word".split()] * 3
+    near = [f"where is my {kind} order" for kind in ("pecking", "batting", "running", "word")] * 3
     labelled = UNSEEN | {"shipping": INTENTS["shipping"] * 4, "(none)": near + OFF_TOPIC * 9}
     proposal = fit(routing, labelled).stdout
     assert proposal.count("[intent.") == 1 and "[intent.shipping]" in proposal

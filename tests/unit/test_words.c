@@ -1,3 +1,4 @@
+#include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -77,8 +78,9 @@ static void scripts_without_spaces_give_bigrams(void **state)
 
 static void any_text_splits_into_valid_words_within_it(void **state)
 {
-    static const char *const atoms[] = { "a", "N", "t", "7",  "-",      "'",      "’",      ".", " ",
-                                         "é", "花", "の", "ก", "\u0301", "\u200b", "\ufdfa", "😀" };
+    static const char *const atoms[] = { "a", "N",      "t",      "7",      "-",  "'",
+                                         "’", ".",      " ",      "é",      "花", "の",
+                                         "ก", "\u0301", "\u200b", "\ufdfa", "😀" };
 
     (void)state;
     for (size_t round = 0; round < 3000; round++) {
@@ -114,20 +116,47 @@ static void the_fast_sweep_equals_the_plain_one(void **state)
 
             /* Every other round has only the extremes, where a sum of pairs could saturate. */
             for (size_t i = 0; i <= (count + 1) * dims; i++)
-                values[i] = (int8_t)(nrand48(seed) % (count % 2 ? 2 : 255) * (count % 2 ? 254 : 1) -
-                                     127);
+                values[i] =
+                    (int8_t)(nrand48(seed) % (count % 2 ? 2 : 255) * (count % 2 ? 254 : 1) - 127);
             dot_sweep(values + 1, values + 1 + dims, count, dims, fast);
             dot_sweep_plain(values + 1, values + 1 + dims, count, dims, plain);
             assert_memory_equal(fast, plain, sizeof fast);
         }
 }
 
+static void a_sum_of_exponentials_is_within_a_percent(void **state)
+{
+    (void)state;
+    for (int spread = 1; spread < 4000; spread *= 3) {
+        float values[160] = { 0 }, exact = 1;
+
+        for (size_t i = 1; i < COUNT_OF(values); i++) {
+            values[i] = -(float)(erand48(seed) * spread);
+            exact += expf(values[i] / 2);
+        }
+        assert_float_equal(floats_sum_exp(values, 0, 0.5f, COUNT_OF(values)) / exact, 1, 0.01);
+    }
+}
+
+static void unit_vector(const char *word, float *out)
+{
+    uint32_t rows[VECTOR_PIECES_MAX];
+    float scale;
+
+    for (size_t i = 0, count = vectors_spell(vectors, str_from(word), rows); i < count; i++) {
+        const int8_t *row = vectors_row(vectors, rows[i], &scale);
+
+        floats_add_int8(out, row, scale, vectors_dims(vectors));
+    }
+    floats_normalise(out, vectors_dims(vectors));
+}
+
 static float cosine(const char *a, const char *b)
 {
-    float first[VECTOR_DIMS_MAX], second[VECTOR_DIMS_MAX];
+    float first[VECTOR_DIMS_MAX] = { 0 }, second[VECTOR_DIMS_MAX] = { 0 };
 
-    vectors_word(vectors, str_from(a), first);
-    vectors_word(vectors, str_from(b), second);
+    unit_vector(a, first);
+    unit_vector(b, second);
     return floats_dot(first, second, vectors_dims(vectors));
 }
 
@@ -167,6 +196,7 @@ int main(void)
         cmocka_unit_test(scripts_without_spaces_give_bigrams),
         cmocka_unit_test(any_text_splits_into_valid_words_within_it),
         cmocka_unit_test(the_fast_sweep_equals_the_plain_one),
+        cmocka_unit_test(a_sum_of_exponentials_is_within_a_percent),
         cmocka_unit_test(word_vectors_are_units_that_follow_meaning),
         cmocka_unit_test(the_lexicon_ties_a_word_to_its_kind),
     };
