@@ -48,7 +48,7 @@ static bool fails(void)
         static __typeof__(name) *_Atomic next; \
         if (!next)                             \
             next = dlsym(RTLD_NEXT, #name);    \
-        next;                                  \
+        (__typeof__(name) *)next;              \
     })
 
 void *malloc(size_t size)
