@@ -1,5 +1,6 @@
 /* Reading and writing one owner, each in one round trip. */
 #include "lib/base/hash.h"
+#include "lib/base/table.h"
 #include "lib/store/postgres.h"
 
 /* The fields of a contextd.answer. A record has its shelf and number in the first two. */
@@ -140,6 +141,28 @@ err postgres_read(struct backend *backend, struct owner owner, const struct sele
     return sql_run(postgres->sql, &statement, take_row, &reading);
 }
 
+/* Marks each put that a later one overwrites. The database would keep every version until the
+ * commit, and walk them all to write the next. */
+static FALLIBLE mark_superseded(const struct commit *commit, bool *superseded)
+{
+    __attribute__((cleanup(table_clear))) struct table later = { 0 };
+
+    for (size_t i = commit->change_count; i-- > 0;) {
+        const struct change *change = &commit->changes[i], *other;
+        uint64_t hash = hash_uint(hash_uint(0, change->key.shelf), change->key.number);
+
+        if (change->kind == CHANGE_KEEP_LAST) /* it counts the puts before it */
+            table_clear(&later);
+        if (change->kind != CHANGE_PUT)
+            continue;
+        for (size_t cursor = 0; (other = table_find(&later, hash, &cursor));)
+            superseded[i] |= memcmp(&other->key, &change->key, sizeof change->key) == 0;
+        if (!superseded[i])
+            TRY(table_add(&later, hash, (void *)change));
+    }
+    return OK;
+}
+
 static FALLIBLE add_changes(struct statement *statement, struct postgres *postgres, uint64_t key_id,
                             const struct commit *commit, const struct key *owner_key,
                             struct arena *arena)
@@ -147,8 +170,14 @@ static FALLIBLE add_changes(struct statement *statement, struct postgres *postgr
     KEY(own_key);
     struct sql_array empty = { .buffer.arena = arena };
     struct sql_array kinds = empty, shelves = empty, numbers = empty, slots = empty, sealed = empty;
+    bool *superseded;
 
+    NEED(superseded = arena_alloc(arena, commit->change_count + 1, sizeof *superseded));
+    TRY(mark_superseded(commit, superseded));
     for (size_t i = 0; i < commit->change_count; i++) {
+        if (superseded[i])
+            continue;
+
         const struct change *change = &commit->changes[i];
         bool put = change->kind == CHANGE_PUT;
         struct slot *slot = sql_array_room(&slots, put ? sizeof *slot : 0);

@@ -114,7 +114,8 @@ def tool_use(user: int) -> Iterator[list[Call]]:
     transcripts, head, turns = work.records("airline.jsonl"), work.airline_head(), 0
     for number in range(user * 7, user * 7 + TURNS):
         thread = path_of("bench", f"user-{user}", f"thread-{number}")
-        calls, pending = [], []
+        calls: list[Call] = []
+        pending: list[work.Message] = []
         for message in transcripts[number % len(transcripts)]["messages"][1:]:
             if message["role"] == "assistant":
                 calls.append(Call("POST", f"{thread}/context", {"append": pending, **head}))

@@ -59,6 +59,16 @@ def test_large_writes_and_reads_pass_over_tls(postgres, start_daemon):
     assert len(talk.messages()) == 9
 
 
+def test_a_record_put_many_times_in_one_write_is_inserted_once(daemon):
+    talk = Talk(daemon)
+    facts = [{"key": "plan", "text": f"Plan {number}"} for number in range(500)]
+    daemon.post(f"{talk.user}/facts", {"facts": facts}).ok()
+    daemon.restart()
+    assert [fact["text"] for fact in talk.facts()] == ["Plan 499"]
+    last_command = "select max(cmin::text::int) from contextd.records"
+    assert int(query(daemon.database, last_command)) < 50
+
+
 def test_a_store_migrates_to_the_database_and_back(postgres, tmp_path):
     def served_from(place):
         daemon = Daemon(tmp_path / "run")

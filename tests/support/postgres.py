@@ -117,8 +117,8 @@ class Postgres:
         with socket.create_server(("127.0.0.1", 0)) as spare:
             port = spare.getsockname()[1]
         key, certificate = self.folder / f"{port}.key", self.folder / f"{port}.crt"
-        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes".split()
-        command += ["-subj", "/CN=127.0.0.1", "-keyout", str(key), "-out", str(certificate)]
+        command: list[str | Path] = ["openssl", "req", "-x509", "-noenc", "-newkey", "ed25519"]
+        command += ["-subj", "/CN=127.0.0.1", "-keyout", key, "-out", certificate]
         subprocess.run(command, check=True, capture_output=True, **self._as_user)
         self._start_pooler(
             port,
