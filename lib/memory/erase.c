@@ -159,16 +159,33 @@ static FALLIBLE count_document(void *context, struct record_key key, str record)
     return OK;
 }
 
+/* Opening every record would take longer than the erasure, so a copy that is in hand serves. */
+static FALLIBLE count_user(struct store *store, const struct resident *resident,
+                           struct erasure_counts *counts)
+{
+    const struct user *user = &resident->user;
+    struct owner_state state;
+
+    if (!user->loaded || store_is_shared(store))
+        return store_load(store, resident->owner, 0, count_record, counts, &state);
+    counts->users += user->name.ptr != NULL;
+    counts->threads += user->thread_count;
+    for (const struct item *item = user->first; item; item = item->next)
+        count_item(item, counts);
+    return OK;
+}
+
 static FALLIBLE erase_held_owner(struct store *store, struct resident *resident, bool is_user,
                                  const struct erase_call *call)
 {
     struct receipt *receipt = call->receipt;
     uint64_t users = receipt->counts.users;
-    struct owner_state state;
+    struct owner_state state = { 0 };
 
     /* Damage cuts the counting short, but never the erasure. */
-    err counted = store_load(store, resident->owner, 0, is_user ? count_record : count_document,
-                             &receipt->counts, &state);
+    err counted =
+        is_user ? count_user(store, resident, &receipt->counts)
+                : store_load(store, resident->owner, 0, count_document, &receipt->counts, &state);
     if (counted.kind != E_CORRUPT)
         TRY(counted);
     receipt->found |= counted.kind || receipt->counts.users > users || (!is_user && state.bytes);

@@ -157,3 +157,11 @@ def test_calls_in_flight_bring_nothing_back(talk):
         talk.client.delete(f"{talk.path}/messages/secret").ok()
         assert all(call.result() for call in calls)
     assert CANARY.encode() not in talk.export()
+
+
+def test_a_user_is_counted_alike_in_the_working_set_and_in_the_store(daemon):
+    talk = Talk(daemon)
+    spread(talk)
+    warm = ERASURES["tenant"](talk, "dry_run=true").ok()
+    daemon.restart()
+    assert ERASURES["tenant"](talk, "dry_run=true").ok() == warm
