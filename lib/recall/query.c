@@ -40,7 +40,7 @@ static float idf(const struct recall_index *index, size_t passage_count)
     return logf(2 + ((float)index->passage_count + UNSEEN_PASSAGES) / ((float)passage_count + 1));
 }
 
-static size_t passages_with(const struct recall_index *index, term key)
+static uint32_t passages_with(const struct recall_index *index, term key)
 {
     const struct posting_list *list = key ? postings_find(&index->postings, key) : NULL;
 

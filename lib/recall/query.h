@@ -10,7 +10,7 @@ struct query_word {
     term prefix;     /* or 0 */
     float substance; /* about 1 for a word that is rare in the language */
     float weight;    /* that, times how rare it is in this index */
-    size_t passage_count;
+    uint32_t passage_count;
     bool telling; /* so rare, here and in the language, that having it makes a passage relevant */
 };
 
