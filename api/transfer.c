@@ -54,15 +54,16 @@ struct import_file {
     struct arena *arena;
     struct import_line *lines;
     size_t count, capacity;
-    uint64_t hash; /* of the messages so far */
+    uint64_t message_count;
 };
 
-/* From the lines up to this one, so that importing a file again stores nothing twice. */
-static FALLIBLE make_id(const struct import_file *file, str *out)
+/* From the line and its place, so that importing a file again stores nothing twice. No other line
+ * goes into it, since the id would confirm a guess at that line after its erasure. */
+static FALLIBLE make_id(const struct import_file *file, str text, str *out)
 {
     struct buffer id = { .arena = file->arena };
 
-    buffer_printf(&id, "import_%016" PRIx64, file->hash);
+    buffer_printf(&id, "import_%016" PRIx64, hash_str(file->message_count, text));
     return buffer_finish(&id, out);
 }
 
@@ -79,8 +80,9 @@ static FALLIBLE read_message(struct import_file *file, str text, struct import_l
     TRY(field_name(&fields, "id", &envelope->id));
     TRY(field_time(&fields, "created_at", &envelope->created_at));
     TRY(field_duration(&fields, "ttl", &envelope->ttl));
-    file->hash = hash_str(file->hash, text);
-    return envelope->id.ptr ? OK : make_id(file, &envelope->id);
+    file->message_count++;
+    line->anonymous = !envelope->id.ptr && envelope->created_at == NEVER;
+    return envelope->id.ptr ? OK : make_id(file, text, &envelope->id);
 }
 
 static FALLIBLE read_fact(struct import_file *file, str text, struct import_line *line)

@@ -19,6 +19,7 @@ struct import_call {
     size_t count;
     struct import_counts *counts;
     struct table arrivals;
+    bool is_new_file; /* it has had an anonymous line that was not held */
 };
 
 static struct arrival *arrival_of(const struct import_call *call, str thread)
@@ -77,6 +78,7 @@ static FALLIBLE import_message(struct visit *visit, struct import_call *call,
                                const struct import_line *line)
 {
     struct arrival *arrival = arrival_of(call, line->thread);
+    struct envelope message = line->message;
     struct thread *thread;
     bool stored;
     str id;
@@ -93,8 +95,12 @@ static FALLIBLE import_message(struct visit *visit, struct import_call *call,
     if (carries_state(arrival) && arrival->position > thread->progress.last_position)
         thread->progress.last_position = arrival->position - 1;
     scratch.limit_bytes = visit->arena->limit_bytes;
-    TRY(append_message(visit, thread, &line->message, &scratch, &id, &stored,
-                       &call->counts->redacted));
+
+    /* Another file may well have had the same "Yes" in the same place. */
+    if (line->anonymous && call->is_new_file && user_message(visit->user, thread, message.id))
+        message.id = (str){ 0 };
+    TRY(append_message(visit, thread, &message, &scratch, &id, &stored, &call->counts->redacted));
+    call->is_new_file |= line->anonymous && stored;
     ++*(stored ? &call->counts->imported : &call->counts->duplicate);
     return OK;
 }
@@ -168,6 +174,7 @@ static FALLIBLE import_work(struct visit *visit, void *context)
     struct import_call *call = context;
 
     *call->counts = (struct import_counts){ 0 };
+    call->is_new_file = false;
     visit->altered = true;
 
     err failure = merge(visit, call);

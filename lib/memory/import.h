@@ -6,8 +6,9 @@
 
 struct import_line {
     enum { IMPORT_MESSAGE, IMPORT_FACT, IMPORT_THREAD } kind;
-    size_t number; /* in its file, from 1 */
-    str thread;    /* of a message or a thread */
+    size_t number;  /* in its file, from 1 */
+    str thread;     /* of a message or a thread */
+    bool anonymous; /* a message that came with neither an id nor a time */
     union {
         struct envelope message; /* with an id */
         struct fact_input *fact;

@@ -103,6 +103,18 @@ def test_history_merges_once_and_skips_what_has_expired(talk, body):
     assert talk.messages()[0]["created_at"] == "2019-03-01T00:00:00Z"
 
 
+def test_a_made_id_tells_nothing_of_other_lines_and_parts_files_that_share_one(talk):
+    def exchange(pin):
+        said = user(f"My pin is {pin}"), assistant("Noted.")
+        return jsonl({"type": "message", "thread": "main", "message": m} for m in said)
+
+    other = Talk(talk.client, talk.tenant, "other")
+    assert bring_in(talk, exchange(1234)) == bring_in(other, exchange(9876)) == (2, 0, 0)
+    assert talk.messages()[1]["id"] == other.messages()[1]["id"]
+    assert bring_in(talk, exchange(9876)) == (2, 0, 0)
+    assert bring_in(talk, exchange(9876)) == bring_in(talk, exchange(1234)) == (0, 2, 0)
+
+
 def test_an_imported_value_never_displaces_a_newer_one(talk):
     talk.remember("Lives in Lima", key="city")
     assert bring_in(talk, jsonl(HISTORY[2:3])) == (0, 1, 0)
