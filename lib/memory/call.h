@@ -27,6 +27,7 @@ struct call {
     str summary, pins, kept_tails;
 
     struct counted summary_block;
+    uint32_t summary_limit_tokens;   /* that the block was rendered within */
     uint32_t summary_full_tokens;    /* before it was cut to the room left */
     struct tail_block standing_pins; /* those beside the summary */
     struct tail earlier_tail, tail;

@@ -84,6 +84,7 @@ err compact_render(struct call *call, uint32_t limit_tokens)
     struct summary_memo *memo = &thread->summary_memo;
     uint64_t inputs = hash_inputs(&rules, call->summary);
 
+    call->summary_limit_tokens = limit_tokens;
     if (!call->summary.len) {
         call->summary_block = (struct counted){ 0 };
         return OK;

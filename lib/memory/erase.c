@@ -14,6 +14,7 @@ enum { OWNERS_AT_ONCE = 256 };
 struct erase_call {
     const struct erasure_request *erasure;
     struct receipt *receipt;
+    str needle; /* of an erasure by text, caseless */
 };
 
 static FALLIBLE mark_thread(struct visit *visit, const struct thread *thread)
@@ -64,15 +65,11 @@ static FALLIBLE clear_matching_tails(struct visit *visit, struct thread *thread,
                         (str){ 0 });
 }
 
-static FALLIBLE mark_containing(struct visit *visit, str text, bool *found)
+static FALLIBLE mark_containing(struct visit *visit, str needle, bool *found)
 {
     struct user *user = visit->user;
     size_t lines;
-    str needle;
 
-    TRY(caseless(text, visit->arena, &needle));
-    if (!needle.len)
-        return fault_in(FAIL(E_INVALID, "blank text would match everything"), "containing");
     for (struct item *item = user->first; item; item = item->next) {
         bool matches;
 
@@ -83,7 +80,7 @@ static FALLIBLE mark_containing(struct visit *visit, str text, bool *found)
     visit->altered = true;
     for (size_t i = 0; i < user->thread_count; i++) {
         TRY(clear_matching_tails(visit, user->threads[i], needle, found));
-        TRY(traces_erase_matching(visit, user->threads[i], needle, found));
+        TRY(traces_match_summaries(visit, user->threads[i], needle, found));
         TRY(prune_summary_matching(user->threads[i], match_text, &needle, &lines));
         *found |= lines;
     }
@@ -105,7 +102,7 @@ static FALLIBLE mark(struct visit *visit, const struct erase_call *call, struct 
     case ERASE_THREAD:
         return mark_thread(visit, thread);
     default:
-        return mark_containing(visit, subject, &call->receipt->found);
+        return mark_containing(visit, call->needle, &call->receipt->found);
     }
 }
 
@@ -132,10 +129,8 @@ static FALLIBLE erase_within_user(struct visit *visit, void *context)
     for (size_t i = 0; i < visit->doomed_count; i++)
         count_item(visit->doomed[i], &receipt->counts);
     receipt->found |= visit->doomed_count;
-    TRY(forget_settle(visit, DISTURBED_ERASURE));
-
-    /* A head holds the callers' own system texts and sections, which may be what is erased. */
-    head_cache_clear(&visit->user->heads);
+    TRY(call->needle.len ? forget_settle_text(visit, call->needle, &receipt->found)
+                         : forget_settle(visit, DISTURBED_ERASURE));
     return whole_thread ? forget_thread(visit, thread) : OK;
 }
 
@@ -234,10 +229,15 @@ static FALLIBLE erase_tenant(const struct scope *scope, const struct erase_call 
 err memory_erase(const struct scope *scope, const struct erasure_request *erasure,
                  struct receipt *out)
 {
-    struct erase_call call = { erasure, out };
+    struct erase_call call = { .erasure = erasure, .receipt = out };
     struct memory *memory = scope->memory;
 
     *out = (struct receipt){ .kind = erasure->kind, .reference = erasure->reference };
+    if (erasure->kind == ERASE_CONTAINING) {
+        TRY(caseless(erasure->subject, scope->arena, &call.needle));
+        if (!call.needle.len)
+            return fault_in(FAIL(E_INVALID, "blank text would match everything"), "containing");
+    }
     if (erasure->kind == ERASE_TENANT)
         TRY(erase_tenant(scope, &call));
     else if (erasure->corpus.ptr)

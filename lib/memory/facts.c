@@ -63,7 +63,7 @@ static FALLIBLE make_id(struct arena *arena, str *out)
     uint64_t random;
 
     secret_random(&random, sizeof random);
-    buffer_printf(&id, "fact_%016" PRIx64, random);
+    buffer_printf(&id, FACT_ID_PREFIX "%016" PRIx64, random);
     return buffer_finish(&id, out);
 }
 

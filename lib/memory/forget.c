@@ -43,12 +43,8 @@ err forget_sourced_facts(struct visit *visit, const struct thread *thread)
     return OK;
 }
 
-err forget_settle(struct visit *visit, enum disturbance why)
+static void free_doomed(struct visit *visit, enum disturbance why, struct trace_pruning *traces)
 {
-    struct user *user = visit->user;
-
-    visit->altered = true;
-    TRY(prune_user(user, why));
     for (; visit->doomed_count; visit->doomed_count--) {
         struct item *item = visit->doomed[visit->doomed_count - 1];
 
@@ -58,22 +54,54 @@ err forget_settle(struct visit *visit, enum disturbance why)
             if (why == DISTURBED_ERASURE)
                 item->thread->progress.version = visit_version(visit);
         }
-        user_free_item(user, item);
+        if (!item_is_fact(item) || !fact_id_is_random(item->recall.id))
+            traces->since = MIN(traces->since, item_first_version(item));
+        user_free_item(visit->user, item);
     }
+}
+
+static FALLIBLE settle(struct visit *visit, enum disturbance why, struct trace_pruning *traces)
+{
+    struct user *user = visit->user;
+
+    visit->altered = true;
+    TRY(prune_user(user, why));
+
+    /* A head holds system messages and cached sections, which may be what goes. */
+    if (visit->doomed_count || why == DISTURBED_ERASURE)
+        head_cache_clear(&user->heads);
+    free_doomed(visit, why, traces);
     for (size_t i = 0; i < user->thread_count; i++) {
-        if (user->threads[i]->prunes_past_summaries || user->threads[i]->drops_past_summaries)
-            TRY(traces_prune_summaries(visit, user->threads[i]));
-        if (user->threads[i]->thread_unsaved)
-            TRY(visit_save_thread(visit, user->threads[i]));
-        if (user->threads[i]->turn_unsaved)
-            TRY(visit_save_turn(visit, user->threads[i]));
+        struct thread *thread = user->threads[i];
+
+        if (traces->since != UINT64_MAX)
+            TRY(traces_prune_names(visit, thread, traces));
+        if (thread->prunes_past_summaries || thread->drops_past_summaries)
+            TRY(traces_prune_summaries(visit, thread));
+        if (thread->thread_unsaved)
+            TRY(visit_save_thread(visit, thread));
+        if (thread->turn_unsaved)
+            TRY(visit_save_turn(visit, thread));
     }
+    return OK;
+}
+
+err forget_settle(struct visit *visit, enum disturbance why)
+{
+    return settle(visit, why, &(struct trace_pruning){ .since = UINT64_MAX });
+}
+
+err forget_settle_text(struct visit *visit, str needle, bool *found)
+{
+    struct trace_pruning traces = { .needle = needle };
+
+    TRY(settle(visit, DISTURBED_ERASURE, &traces));
+    *found |= traces.found;
     return OK;
 }
 
 err forget_thread(struct visit *visit, struct thread *thread)
 {
-
     visit->altered = true;
     TRY(remove_record(visit, thread->number));
     TRY(remove_record(visit, thread_turn_number(thread)));

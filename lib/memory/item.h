@@ -45,6 +45,14 @@ static inline bool item_is_fact(const struct item *item)
     return item->recall.kind == RECALL_FACT;
 }
 
+/* Of the ids that we give to facts, which tell nothing of them. */
+#define FACT_ID_PREFIX "fact_"
+
+static inline bool fact_id_is_random(str id)
+{
+    return str_starts_with(id, STR(FACT_ID_PREFIX));
+}
+
 static inline struct item *item_of_message(const struct prompt_message *message)
 {
     return (struct item *)((char *)message - offsetof(struct item, message));

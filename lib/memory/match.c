@@ -2,14 +2,47 @@
 
 #include "lib/base/json.h"
 #include "lib/memory/caseless.h"
-#include "lib/text/json_scan.h"
+#include "lib/text/fence.h"
 
 enum { NESTED_STRINGS = 16 };
 
-err match_text(const void *needle, str text, struct arena *arena, bool *matches)
+static FALLIBLE holds(str needle, str text, struct arena *arena, bool *matches)
 {
     TRY(caseless(text, arena, &text));
-    *matches = str_contains(text, *(const str *)needle);
+    *matches = str_contains(text, needle);
+    return OK;
+}
+
+/* Tools and documents often have JSON within a text, and JSON within its strings. It is not parsed,
+ * since it may be cut short or stand among other words. */
+static FALLIBLE unescape(str text, struct arena *arena, str *out)
+{
+    char *room;
+
+    *out = text;
+    if (str_contains(text, STR("\\"))) {
+        NEED(room = arena_alloc(arena, text.len, 1));
+        json_unescape(text, room, out);
+    }
+    return out->len < text.len ? OK : fence_read(text, arena, out);
+}
+
+err match_text(const void *needle, str text, struct arena *arena, bool *matches)
+{
+    SCRATCH(even);
+    SCRATCH(odd);
+
+    TRY(holds(*(const str *)needle, text, arena, matches));
+    for (int depth = 0; !*matches && depth < NESTED_STRINGS; depth++) {
+        struct arena *room = depth % 2 ? &odd : &even;
+        size_t len = text.len;
+
+        arena_reset(room);
+        TRY(unescape(text, room, &text));
+        if (text.len == len)
+            break;
+        TRY(holds(*(const str *)needle, text, room, matches));
+    }
     return OK;
 }
 
@@ -25,53 +58,55 @@ static FALLIBLE look_in(struct matching *matching, str text)
                            : match_text(&matching->needle, text, matching->arena, &matching->found);
 }
 
-static bool is_opaque(const char *key, const json_t *object, str value)
+static bool is_among(const char *key, const char *const *keys)
 {
-    static const char *const keys[] = { "role",        "type",      "status",
-                                        "id",          "call_id",   "tool_call_id",
-                                        "tool_use_id", "signature", "encrypted_content",
-                                        "file_data" };
-    str type = json_str(json_object_get(object, "type"));
+    while (*keys && strcmp(key, *keys) != 0)
+        keys++;
+    return *keys;
+}
 
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (strcmp(key, keys[i]) == 0)
-            return true;
+/* Or erasing a person called Claude would take every reply that names its model. */
+static bool is_opaque(const char *key, const json_t *object, const json_t *member)
+{
+    static const char *const reports[] = { "usage", "cache_control", NULL };
+    static const char *const labels[] = { "role",
+                                          "type",
+                                          "status",
+                                          "id",
+                                          "call_id",
+                                          "tool_call_id",
+                                          "tool_use_id",
+                                          "signature",
+                                          "encrypted_content",
+                                          "file_data",
+                                          "model",
+                                          "stop_reason",
+                                          "finish_reason",
+                                          "media_type",
+                                          "phase",
+                                          NULL };
+    str type = json_str(json_object_get(object, "type")), value = json_str(member);
+
+    if (!json_is_string(member))
+        return is_among(key, reports);
     if (strcmp(key, "data") == 0)
         return str_equal(type, STR("base64")) || str_equal(type, STR("redacted_thinking")) ||
                json_object_get(object, "format");
-    return str_starts_with(value, STR("data:")) && str_contains(value, STR(";base64,"));
-}
-
-/* A tool's arguments and results are often JSON within a string, with escapes of their own. It is
- * scanned and not parsed, since it may be large, or cut short. */
-static FALLIBLE look_in_string(struct matching *matching, str text, int depth)
-{
-    struct buffer room = { .arena = matching->arena };
-    struct json_scan scan = { .text = text };
-    struct json_token token;
-
-    TRY(look_in(matching, text));
-    if (depth == NESTED_STRINGS || !str_contains(text, STR("\\")))
-        return OK;
-    while (!matching->found && (token = json_scan_next(&scan)).kind > TOKEN_INVALID) {
-        if (!token.escaped)
-            continue;
-        TRY(json_scan_text(token, &room, &text));
-        TRY(look_in_string(matching, text, depth + 1));
-    }
-    return OK;
+    return is_among(key, labels) ||
+           (str_starts_with(value, STR("data:")) && str_contains(value, STR(";base64,")));
 }
 
 /* Within what is the caller's own, such as a tool's input, every name and value is content. */
 /* NOLINTNEXTLINE(misc-no-recursion) */
 static FALLIBLE look_in_json(struct matching *matching, json_t *value, bool callers_own)
 {
+    static const char *const own[] = { "input", "metadata", NULL };
     const char *key;
     json_t *member;
     size_t index;
 
     if (json_is_string(value))
-        return look_in_string(matching, json_str(value), 0);
+        return look_in(matching, json_str(value));
     if (callers_own && json_is_number(value)) {
         struct buffer digits = { .arena = matching->arena };
         str text;
@@ -85,8 +120,8 @@ static FALLIBLE look_in_json(struct matching *matching, json_t *value, bool call
     json_object_foreach(value, key, member) {
         if (callers_own)
             TRY(look_in(matching, str_from(key)));
-        if (callers_own || !json_is_string(member) || !is_opaque(key, value, json_str(member)))
-            TRY(look_in_json(matching, member, callers_own || strcmp(key, "input") == 0));
+        if (callers_own || !is_opaque(key, value, member))
+            TRY(look_in_json(matching, member, callers_own || is_among(key, own)));
     }
     return OK;
 }
@@ -97,11 +132,16 @@ err match_item(str needle, const struct item *item, bool *matches)
     JSON_IN(&scratch);
     struct matching matching = { .needle = needle, .arena = &scratch };
     str json = item_is_fact(item) ? item->metadata : item->message.json;
+    bool may_match = false;
     json_t *value;
 
     TRY(look_in(&matching, item->recall.text));
     TRY(look_in(&matching, item->key));
-    if (!matching.found && json.len) {
+
+    /* Parsing costs many times more, and only tells content from labels. */
+    if (!matching.found)
+        TRY(match_text(&needle, json, &scratch, &may_match));
+    if (may_match) {
         TRY(json_parse(json, &scratch, &value));
         TRY(look_in_json(&matching, value, item_is_fact(item)));
     }

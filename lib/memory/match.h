@@ -1,7 +1,7 @@
-/* lib/memory/match.h - Whether stored data holds a text, in any case and spacing.
+/* lib/memory/match.h - Whether stored data holds a text, in any case and through any escapes.
  *
- * `needle` is caseless already. The names of JSON members, the ids that providers make, and base64
- * are not searched: a short text would match them by chance.
+ * `needle` is caseless already. The names of JSON members, the ids and labels that providers add,
+ * and base64 are not searched: a short text would match them by chance.
  */
 #pragma once
 

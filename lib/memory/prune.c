@@ -1,6 +1,7 @@
 #include "lib/memory/prune.h"
 
 #include "lib/memory/tail.h"
+#include "lib/memory/trace_names.h"
 #include "lib/summary/summary.h"
 
 static FALLIBLE drop_summary_lines(struct thread *thread, bool (*gone)(void *, uint64_t),
@@ -50,6 +51,22 @@ static void prune_kept_tails(const struct user *user, struct thread *thread, boo
     }
 }
 
+/* A block has references only to what it holds, but its ledger names what was dropped too. */
+static bool prune_ledger(const struct user *user, const struct thread *thread,
+                         struct ledger *ledger)
+{
+    size_t count = ledger->count;
+
+    ledger->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct ledger_entry entry = ledger->entries[i];
+
+        if (!trace_names_lost(user, thread, str_from(entry.kind), entry.thread, entry.name))
+            ledger->entries[ledger->count++] = entry;
+    }
+    return ledger->count < count;
+}
+
 static FALLIBLE prune_tail(const struct user *user, struct thread *thread, struct arena *arena,
                            bool *changed)
 {
@@ -67,13 +84,15 @@ static FALLIBLE prune_tail(const struct user *user, struct thread *thread, struc
             stale = true;
         }
     }
-    if (thread_message_at(thread, tail.question_position)) {
-        if (!stale)
-            return OK;
+    if (!thread_message_at(thread, tail.question_position))
+        stale = true;
+    else if (prune_ledger(user, thread, &tail.blocks[TAIL_RECALL].ledger) || stale)
         tail_encode(&tail, &record);
-    }
+    else
+        return OK;
     TRY(buffer_finish(&record, &bytes));
-    *changed = thread->turn_unsaved = true;
+    *changed |= stale;
+    thread->turn_unsaved = true;
     return thread_set(thread, &thread->tail, bytes);
 }
 

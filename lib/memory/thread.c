@@ -167,5 +167,6 @@ err turn_decode(str record, struct thread *thread)
     thread->tails_sensitive_since = codec_get_int(&in);
     TRY(thread_set(thread, &thread->tail, codec_get_str(&in)));
     thread->turn_loaded = true;
+    thread->untraced_from = 0;
     return codec_finish(&in);
 }

@@ -55,6 +55,7 @@ struct thread {
     bool lost_messages; /* some in `messages` have been hidden since the last prune */
     bool thread_unsaved, turn_unsaved, turn_loaded;
     bool prunes_past_summaries, drops_past_summaries; /* when it is next settled */
+    uint64_t untraced_from; /* no trace of it has this version or a later one; 0 if unknown */
     struct fold_memo fold_memo;
     struct summary_memo summary_memo;
     size_t *held_bytes; /* its user's */

@@ -122,13 +122,14 @@ err trace_post(const struct call *call, str json)
         .history_from = window->history_from,
         .steps_from = window->steps_from,
         .question_position = call->tail.question_position,
-        .summary_tokens = call->summary_block.tokens,
+        .summary_tokens = call->summary_limit_tokens,
         .encoding = call->profile->encoding,
         .recall_scope = call->profile->recall_scope,
     };
 
     if (!traces_are_kept(visit))
         return OK;
+    call->thread->untraced_from = 0;
     visit->post.shelf = call->thread->number;
     visit->post.created_at = visit->now;
     visit->post.due_at = trace_due(instant_after(visit->now, visit->tenant->retention.traces));

@@ -1,9 +1,11 @@
 #include "lib/memory/traces.h"
 
-#include "lib/base/json.h"
 #include "lib/memory/match.h"
+#include "lib/memory/trace_names.h"
 #include "lib/memory/visit.h"
 #include "lib/summary/summary.h"
+
+enum { FIRST_PAGE_TRACES = 8 };
 
 struct shelved {
     struct arena *arena;
@@ -196,22 +198,27 @@ err traces_summary_of(struct visit *visit, const struct thread *thread,
     return OK;
 }
 
-/* All are removed and written again, since the journal replays only removals, and a backup may hold
- * some that have left the shelf since. */
+/* An erasure removes all and writes them again, since the journal replays only removals, and a
+ * backup may hold some that have left the shelf since. */
 err traces_prune_summaries(struct visit *visit, struct thread *thread)
 {
     SCRATCH(scratch);
+    bool afresh = thread->drops_past_summaries || visit->kind == COMMIT_ERASURE;
     struct shelved shelved = { 0 };
     struct past_summary past;
 
     if (!thread->drops_past_summaries)
         TRY(read_shelf(visit, whole(summaries_shelf(thread)), &scratch, &shelved));
     thread->drops_past_summaries = thread->prunes_past_summaries = false;
-    TRY(keep_last(visit, summaries_shelf(thread), 0));
+    if (afresh)
+        TRY(keep_last(visit, summaries_shelf(thread), 0));
     for (size_t i = 0; i < shelved.count; i++) {
         TRY(decode_past(shelved.records[i].bytes, &past));
-        TRY(summary_without(past.summary, thread_lacks, thread, &scratch, &past.summary));
-        TRY(put_past(visit, shelved.records[i].key, past));
+
+        str held = past.summary;
+        TRY(summary_without(held, thread_lacks, thread, &scratch, &past.summary));
+        if (afresh || past.summary.ptr != held.ptr)
+            TRY(put_past(visit, shelved.records[i].key, past));
     }
     return OK;
 }
@@ -229,27 +236,7 @@ static FALLIBLE summary_matches(str record, str needle, struct arena *arena, boo
     return OK;
 }
 
-/* All that a caller wrote in a trace is the names of its entries. */
-static FALLIBLE trace_matches(const struct change *record, str needle, bool *matches)
-{
-    static const char *const lists[] = { "included", "dropped", "truncated" };
-    SCRATCH(scratch);
-    struct trace_record trace;
-    json_t *json, *entry;
-    size_t index;
-
-    *matches = false;
-    TRY(trace_record_decode(record->key.number, record->bytes, &trace));
-    TRY(json_parse(trace.json, &scratch, &json));
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        json_array_foreach(json_object_get(json, lists[i]), index, entry)
-            if (!*matches)
-                TRY(match_text(&needle, json_str(json_object_get(entry, "name")), &scratch,
-                               matches));
-    return OK;
-}
-
-err traces_erase_matching(struct visit *visit, struct thread *thread, str needle, bool *found)
+err traces_match_summaries(struct visit *visit, struct thread *thread, str needle, bool *found)
 {
     SCRATCH(scratch);
     struct shelved shelved;
@@ -260,15 +247,49 @@ err traces_erase_matching(struct visit *visit, struct thread *thread, str needle
         TRY(summary_matches(shelved.records[i].bytes, needle, &scratch, &matches));
     thread->drops_past_summaries |= matches;
     *found |= matches;
-
-    TRY(read_shelf(visit, whole(thread->number), &scratch, &shelved));
-    for (size_t i = 0; i < shelved.count; i++) {
-        TRY(trace_matches(&shelved.records[i], needle, &matches));
-        if (matches)
-            TRY(visit_change(visit, CHANGE_REMOVE, shelved.records[i].key, (str){ 0 }));
-        *found |= matches;
-    }
     return OK;
+}
+
+/* It is removed before it is written again, since the journal replays only removals. */
+static FALLIBLE prune_trace(struct visit *visit, const struct thread *thread,
+                            struct trace_record trace, struct trace_pruning *pruning)
+{
+    SCRATCH(scratch);
+    struct record_key key = { thread->number, (uint64_t)trace.created_at };
+    str held = trace.json, bytes;
+
+    TRY(trace_names_prune(visit->user, thread, pruning->needle, held, &scratch, &trace.json));
+    if (trace.json.ptr == held.ptr)
+        return OK;
+    pruning->found = true;
+    TRY(trace_record_encode(&trace, visit->arena, &bytes));
+    TRY(visit_change(visit, CHANGE_REMOVE, key, (str){ 0 }));
+    return visit_change(visit, CHANGE_PUT, key, bytes);
+}
+
+/* From the newest back, in growing pages: most often it is the latest reply that goes. */
+err traces_prune_names(struct visit *visit, struct thread *thread, struct trace_pruning *pruning)
+{
+    SCRATCH(scratch);
+    struct record_range page = { { thread->number, UINT64_MAX }, FIRST_PAGE_TRACES, true };
+    struct trace_record trace = { 0 };
+    struct shelved shelved;
+
+    if (thread->untraced_from && thread->untraced_from <= pruning->since)
+        return OK;
+    for (thread->untraced_from = 1;; page.limit *= 4) {
+        TRY(read_shelf(visit, page, &scratch, &shelved));
+        for (size_t i = 0; i < shelved.count; i++) {
+            TRY(trace_record_decode(shelved.records[i].key.number, shelved.records[i].bytes,
+                                    &trace));
+            thread->untraced_from = MAX(thread->untraced_from, trace.version + 1);
+            if (trace.version >= pruning->since)
+                TRY(prune_trace(visit, thread, trace, pruning));
+        }
+        if (shelved.count < page.limit || trace.version < pruning->since)
+            return OK;
+        page.from.number = (uint64_t)trace.created_at - 1;
+    }
 }
 
 static FALLIBLE expire_shelf(struct visit *visit, uint64_t shelf, instant cutoff, instant *oldest)

@@ -34,8 +34,19 @@ FALLIBLE traces_summary_of(struct visit *visit, const struct thread *thread,
 /* Takes the lines of messages that are gone out of the past summaries, or drops them all. */
 FALLIBLE traces_prune_summaries(struct visit *visit, struct thread *thread);
 
-/* Removes the traces, and marks the summaries for dropping, that hold the caseless `needle`. */
-FALLIBLE traces_erase_matching(struct visit *visit, struct thread *thread, str needle, bool *found);
+/* Marks the past summaries for dropping, if one holds the caseless `needle`. */
+FALLIBLE traces_match_summaries(struct visit *visit, struct thread *thread, str needle,
+                                bool *found);
+
+struct trace_pruning {
+    uint64_t since; /* the user's version, before which no trace names what has gone */
+    str needle;     /* see trace_names.h */
+    bool found;
+};
+
+/* Takes the entries of what has gone out of the traces. */
+FALLIBLE traces_prune_names(struct visit *visit, struct thread *thread,
+                            struct trace_pruning *pruning);
 
 /* Removes what was made before `cutoff`, and gives the time of the oldest that stays, or NEVER. */
 FALLIBLE traces_expire(struct visit *visit, const struct thread *thread, instant cutoff,

@@ -75,6 +75,12 @@ static inline uint64_t visit_first_number(const struct visit *visit)
     return visit_version(visit) << RECORD_COUNT_BITS;
 }
 
+/* The version that first stored it, whatever has been rewritten since. */
+static inline uint64_t item_first_version(const struct item *item)
+{
+    return item->number >> RECORD_COUNT_BITS;
+}
+
 FALLIBLE visit_change(struct visit *visit, enum change_kind kind, struct record_key key, str bytes);
 
 /* Finds or makes the thread, for writing. */

@@ -144,3 +144,26 @@ void fence_write_attribute(struct buffer *out, const char *name, str value)
     }
     buffer_add_char(out, '"');
 }
+
+err fence_read(str text, struct arena *arena, str *out)
+{
+    struct buffer plain = { .arena = arena };
+    size_t written = 0;
+
+    for (size_t at = 0; (at = next_bracket(text, at, STR("&"))) < text.len; at++) {
+        for (const char *escaped = "\"<>"; *escaped; escaped++) {
+            str escape = attribute_escape((ucs4_t)*escaped);
+
+            if (!str_starts_with(str_slice(text, at, text.len), escape))
+                continue;
+            buffer_add(&plain, str_slice(text, written, at));
+            buffer_add_char(&plain, *escaped);
+            written = at + escape.len;
+        }
+    }
+    *out = text;
+    if (!written)
+        return OK;
+    buffer_add(&plain, str_slice(text, written, text.len));
+    return buffer_finish(&plain, out);
+}

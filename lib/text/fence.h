@@ -10,5 +10,8 @@
 
 void fence_write(struct buffer *out, str text);
 
+/* Undoes the escapes of both writers, for a search. `out` is `text` where it has none. */
+FALLIBLE fence_read(str text, struct arena *arena, str *out);
+
 /* Writes ` name="value"`, on one line. */
 void fence_write_attribute(struct buffer *out, const char *name, str value);

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.carve import carve, carve_folder
+from tests.support.daemon import Daemon, wait_until
 from tests.support.talk import Talk, assistant, prompt_of, small_talk, user
 
 CANARY = "ZEBRA-90417"
@@ -82,6 +84,18 @@ def test_an_erasure_wipes_the_daemons_own_memory(daemon, kind):
     assert copies_in_memory(daemon, CANARY) == 0
 
 
+def test_replacing_a_system_message_wipes_the_head_that_held_it(daemon):
+    talk = Talk(daemon)
+    system = {"message": {"role": "system", "content": f"Say {CANARY}"}, "id": "s"}
+    talk.context(system, user("Hello"))
+    talk.append(user("Start again"), replace_from="s")
+    daemon.get("/healthz").ok()
+    try:
+        assert copies_in_memory(daemon, CANARY) == 0
+    except PermissionError:
+        pytest.skip("the daemon lets only root read its memory")
+
+
 def test_containing_reaches_documents_sections_queries_and_trace_names(talk):
     talk.context(user("one"), documents=[{"id": CANARY, "text": "a manual"}])
     talk.in_thread("b").context(user("two"), sections=[{"name": "s", "text": f"see {CANARY}"}])
@@ -102,6 +116,84 @@ def test_containing_folds_case_and_sees_through_escapes_but_not_into_json_names(
     counts = talk.client.post(f"{talk.user}/erase", {"containing": "Große Straße"}).ok()["counts"]
     assert (counts["messages"], counts["facts"]) == (2, 1)
     assert [message["id"] for message in talk.messages()] == ["kept"]
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"title": 'From "Ann" <ann@example.com>', "text": "Hello"},
+        {"text": "It said: " + json.dumps({"from": '"Ann" <ann@example.com>'})},
+    ],
+)
+def test_containing_sees_through_the_escapes_of_a_stored_document(talk, document):
+    talk.context(user("one"), documents=[{"id": "d", **document}])
+    talk.client.post(f"{talk.user}/erase", {"containing": '"Ann" <ann@example.com>'}).ok()
+    assert b"ann@example.com" not in talk.export()
+
+
+@pytest.mark.parametrize("name", ["Claude", "Stan", "Turner", "Ephemeral", "Png"])
+def test_containing_passes_over_what_a_provider_adds_to_a_message(talk, name):
+    image = {"type": "base64", "media_type": "image/png", "data": "AAAA"}
+    text = {"type": "text", "text": "Look", "cache_control": {"type": "ephemeral"}}
+    reply = {
+        **{"type": "message", "role": "assistant", "content": [text], "model": "claude-sonnet-4"},
+        **{"stop_reason": "end_turner", "usage": {"input_tokens": 9, "service_tier": "standard"}},
+    }
+    talk.append({"role": "user", "content": [{"type": "image", "source": image}]}, reply)
+    talk.append(user(f"I am {name}"))
+    erased = talk.client.post(f"{talk.user}/erase", {"containing": name}).ok()
+    assert erased["counts"]["messages"] == 1
+
+
+def test_the_names_and_ids_of_what_is_erased_leave_traces_and_tails(daemon):
+    talk = Talk(daemon)
+    named = talk.in_thread("named-thread")
+    for number in range(12):
+        named.append(user(f"Parcel PX-{number}55 is late on the coast road", id=f"named-{number}"))
+    fact = {"type": "fact", "id": "named-fact", "text": "Sends parcels", "pinned": True}
+    daemon.post(f"{talk.user}/import", fact).ok()
+    first = talk.context(user("Hello", id="named-question"))["trace"]
+    trace = talk.context(assistant("Hi"), user("Which parcel is late?"), budget=600)["trace"]
+    for outcome in ("included", "dropped"):
+        assert "named-thread" in json.dumps(trace[outcome])
+    for _ in range(10):
+        talk.context(budget=600)
+
+    for path in (
+        "threads/named-thread",
+        "facts/named-fact",
+        "threads/main/messages/named-question",
+    ):
+        daemon.delete(f"{talk.user}/{path}").ok()
+    assert b"named-" not in carve(daemon)
+    assert [kept["id"] for kept in talk.traces()[10:]] == [trace["id"], first["id"]]
+    assert talk.explain("which parcel")["verdict"] == "included"
+
+
+def test_a_tail_keeps_no_name_of_what_it_only_dropped(talk):
+    for name in ("one", "two"):
+        talk.in_thread(name).append(user("The parcel is late"))
+    name = talk.context(user("Is the parcel late?"))["trace"]["dropped"][0]["thread"]
+    talk.client.delete(talk.in_thread(name).path).ok()
+    trace = talk.context()["trace"]
+    assert (trace["dropped"], trace["cache"]["prefix"]) == ([], "hit")
+
+
+@pytest.mark.data_folder
+@pytest.mark.parametrize("kind", ["message", "thread", "containing"])
+def test_a_restore_brings_back_nothing_that_was_derived(daemon, tmp_path, kind):
+    talk = Talk(daemon)
+    spread(talk)
+    daemon.run("backup", tmp_path / "backup").check_returncode()
+    talk.in_thread("other").context(assistant("Well"), user("Another matter"))
+    talk.context(*small_talk(20), user("Go on"), budget=900)
+    ERASURES[kind](talk, "reference=x").ok()
+    restored = Daemon(tmp_path / "restored", secrets=daemon.secrets)
+    journal = daemon.data / "erasures.journal"
+    restored.run("restore", tmp_path / "backup", "--journal", journal).check_returncode()
+    with restored:
+        assert CANARY.encode() not in Talk(restored).export()
+        wait_until(lambda: CANARY.encode() not in carve_folder(restored.data, restored.secrets), 8)
 
 
 @pytest.mark.parametrize("body", [{}, {"containing": ""}, {"containing": " \n\u00a0"}])
