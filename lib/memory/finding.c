@@ -9,6 +9,9 @@ static const struct {
     const char *verdict, *setting, *explanation;
 } fates[FATE_COUNT] = {
     [FATE_SENT] = { "included", "", "It was in the prompt; no setting kept it from the model." },
+    [FATE_SENT_UNMASKED] = { "included", "",
+                             "A value of this type was in the prompt word for word. It has been "
+                             "masked since, so it cannot be compared with this one." },
     [FATE_RESULT_CUT] = { "truncated", "tool_result_tokens",
                           "Its tool result was cut to fit. A larger tool_result_tokens or budget "
                           "would have kept more." },
@@ -41,6 +44,10 @@ static const struct {
                                "it was not relevant enough to be recalled. A larger budget or "
                                "summary_tokens would have kept it longer. Pin a fact to keep it "
                                "for good." },
+    [FATE_MISSED_RECALL] = { "not_recalled", "",
+                             "It was stored during this turn, after the turn's items were "
+                             "recalled. A new query, or pinning it, would have brought it in at "
+                             "once." },
     [FATE_IRRELEVANT] = { "not_recalled", "recall_tokens",
                           "It scored too low for this query. A larger recall_tokens reaches lower "
                           "scores, though never 0; a closer query, or a pinned fact, would have "
@@ -51,11 +58,21 @@ static const struct {
     [FATE_OTHER_THREADS_FACT] = { "not_recalled", "",
                                   "It is a fact of another thread, which no setting shares. Store "
                                   "it without a thread to share it." },
+    [FATE_NOT_RETRIEVED] = { "not_recalled", "corpora",
+                             "It is in a corpus, and was not retrieved for this query. The corpora "
+                             "of the profile and the intent, and documents_tokens, decide that." },
+    [FATE_NOT_CARRIED] = { "dropped", "",
+                           "It is in what is never recalled or summarised: a fact's key or "
+                           "metadata, or a message's thinking or other fields." },
+    [FATE_REWRITTEN_LATER] = { "not_stored", "",
+                               "Its fact was given this text after the call. The fact's earlier "
+                               "value is no longer held; the trace shows whether that was sent." },
     [FATE_WRITTEN_LATER] = { "not_stored", "",
                              "It was stored only after this call, so no setting would have "
                              "helped." },
     [FATE_UNKNOWN] = { "not_stored", "retention",
-                       "Nothing held for this user has it: it was never sent, or was erased, or "
+                       "Nothing held for this user has it: it was never sent, or was erased or "
+                       "replaced, or "
                        "expired by its ttl or the retention. Documents and sections last for their "
                        "turn; ask for an earlier one by its id or name." },
 };

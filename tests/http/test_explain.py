@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.daemon import wait_until
 from tests.support.talk import Talk, assistant, prompt_of, small_talk, user
 
 TRACEPARENT = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
@@ -135,3 +136,100 @@ def test_not_stored(talk):
     talk.client.delete(f"{talk.path}/messages/m").ok()
     assert verdict(talk, "fridge") == ("not_stored", None)
     talk.client.post(f"{talk.path}/explain", {"text": " "}).problem(400)
+
+
+def thinker(thought, text):
+    thinking = {"type": "thinking", "thinking": thought, "signature": "c2ln"}
+    return {"role": "assistant", "content": [thinking, {"type": "text", "text": text}]}
+
+
+def test_what_a_prompt_does_not_carry_of_an_item_was_not_included(talk):
+    talk.remember("Keeps bees", key="pastime", metadata={"told_by": "Ingrid"}, pinned=True)
+    talk.in_thread("other").append(thinker("A heron, maybe", "Your bees are well"))
+    talk.append(user("Hi"), thinker("An otter, maybe", "Hello there"))
+    prompt = talk.ask("Are my bees well?")
+    assert "Your bees are well" in prompt
+    for text in ("pastime", "Ingrid", "heron", "otter"):
+        assert text not in prompt
+        assert verdict(talk, text) == ("dropped", None), text
+    assert verdict(talk, "hello there") == ("included", "history")
+
+
+def test_a_later_system_message_is_not_in_the_head(talk):
+    talk.context(
+        user("Hi"), {"role": "system", "content": "Be brief."}, assistant("Oh"), user("So")
+    )
+    assert verdict(talk, "be brief") == ("included", "history")
+
+
+def test_a_tail_that_was_kept_for_signed_thinking_was_included(talk):
+    talk.remember("Keeps bees in the garden")
+    talk.context(user("How are my bees?"), format="anthropic")
+    talk.context(thinker("Hm", "Fine"), user("Any trains?"), format="anthropic")
+    context = talk.context(assistant("No"), user("Any boats?"), format="anthropic")
+    assert "the garden" in prompt_of(context)
+    assert verdict(talk, "the garden") == ("included", "history")
+
+
+def test_what_was_stored_in_the_middle_of_a_turn_is_not_blamed_on_its_score(talk):
+    talk.context(user("How are my bees?"))
+    talk.remember("Keeps bees in the garden")
+    assert "garden" not in prompt_of(talk.context())
+    answer = talk.explain("garden")
+    assert (answer["verdict"], answer["setting"]) == ("not_recalled", None)
+    assert "during this turn" in answer["explanation"]
+
+
+def test_documents_are_found_by_their_text_in_each_call_of_their_turn(talk):
+    first = talk.context(user("Fares?"), documents=[{"id": "d", "text": "Bicycles go free."}])
+    talk.context()
+    assert verdict(talk, "bicycles", trace=first["trace"]["id"]) == ("included", "tail")
+
+    early = talk.context(sections=[{"name": "plan", "text": "Look it up."}])
+    talk.context(sections=[{"name": "plan", "text": "Now write the answer down."}])
+    assert verdict(talk, "write the answer") == ("included", "tail")
+    assert verdict(talk, "write the answer", trace=early["trace"]["id"]) == ("not_stored", None)
+
+
+def test_the_tenants_corpora(start_daemon):
+    config = "[profile.default]\ncorpora = rules, faq\n[corpus.faq]\nmode = retrieve\n"
+    talk = Talk(start_daemon(config))
+    for path, text in {
+        "rules/documents/tone": "Always be courteous.",
+        "faq/documents/bikes": "Bicycles travel free on all trains.",
+        "faq/documents/pets": "Dogs need a muzzle.",
+    }.items():
+        talk.client.put(f"/v1/tenants/acme/corpora/{path}", {"text": text}).ok()
+    prompt = talk.ask("Can I take my bicycle?")
+    assert ("courteous" in prompt, "travel free" in prompt, "muzzle" in prompt) == (1, 1, 0)
+    assert verdict(talk, "courteous") == ("included", "head")
+    assert verdict(talk, "travel free") == ("included", "tail")
+    assert verdict(talk, "muzzle") == ("not_recalled", None)
+
+
+def test_what_was_masked_only_later_was_included_then(start_daemon):
+    talk = Talk(start_daemon("[retention]\nredact_after = 10min\n", fake_clock=True))
+    card = "4111 1111 1111 1111"
+    then = talk.context(user(f"My card is {card}"))["trace"]["id"]
+    talk.client.advance_clock(seconds=601)
+    wait_until(lambda: card not in json.dumps(talk.messages()))
+    talk.context()
+    assert verdict(talk, card) == ("redacted", None)
+    assert verdict(talk, card, trace=then) == ("included", "task")
+
+
+def test_a_fact_that_was_sent_and_then_rewritten_is_not_called_new(talk):
+    talk.remember("Lives in Oslo", key="city", pinned=True)
+    talk.context(user("Hi"))
+    talk.remember("Lives in Oslo, by the park", key="city")
+    assert "earlier value" in talk.explain("oslo")["explanation"]
+
+
+def test_included_agrees_with_a_summary_that_a_long_turn_squeezed(talk):
+    for number in range(30):
+        talk.append(user(f"Book room RM-{number}41x"), assistant("That is done."))
+    talk.context(*small_talk(10), user("Go on"), budget=700)
+    for words in range(380, 620, 40):
+        context = talk.context(assistant("Yes"), user("so " * words), budget=700)
+        for code in (f"RM-{number}41x" for number in range(30)):
+            assert (talk.explain(code)["verdict"] == "included") == (code in prompt_of(context))
