@@ -19,7 +19,7 @@ from tests.support.disk import FaultyDisk
 from tests.support.model import MIX, NoAnswerError, Workload
 from tests.support.talk import Talk, small_talk
 
-COLD = "[limits]\nworking_set = 1B\n"  # every call reads its user from the store
+COLD = "[limits]\nworking_set = 1B\n"  # holds only the user who was last called for
 
 
 def places(growth):
@@ -28,6 +28,13 @@ def places(growth):
     while True:
         yield place
         place = place + 1 if STRESS else int(place * growth) + 1
+
+
+def arm(daemon, faults, place, **how):
+    """Under COLD, the call that follows reads its user from the store."""
+    if daemon.config.read_text() == COLD:
+        Talk(daemon, "other", "other").facts()
+    faults.fail_at(place, **how)
 
 
 def mend(daemon, faults):
@@ -47,7 +54,7 @@ def fail_at_each_place(workload, kind, faults, growth, **how):
             workload.check()
             call = workload.plan(kind)
         held = workload.outcomes["held_unanswered"]
-        faults.fail_at(place, **how)
+        arm(workload.clients[0], faults, place, **how)
         with suppress(NoAnswerError):
             workload.perform(call)
             call = None
@@ -72,6 +79,7 @@ def test_each_allocation_of_each_write_can_fail(start_daemon, tmp_path, config):
     heap = FaultyHeap(tmp_path)
     daemon = start_daemon(config, binary=heap.binary, env=heap.env)
     workload = Workload(1, [daemon])
+    Talk(daemon, "other", "other").remember("Takes the place")
     workload.run(40)
     reached = {kind: fail_at_each_place(workload, kind, heap, 2) for kind in MIX}
     print(reached)
@@ -135,7 +143,7 @@ def gist(reply):
 def answers_under_faults(daemon, faults, growth, method, path, body):
     """The answers that were no 5xx. A connection may be dropped, but never passes for complete."""
     for place in places(growth):
-        faults.fail_at(place)
+        arm(daemon, faults, place)
         reply = None
         with suppress(OSError, http.client.HTTPException):
             reply = daemon.request(method, path, body)
@@ -151,6 +159,7 @@ def test_a_reading_short_of_memory_is_right_or_refused(start_daemon, tmp_path):
     daemon = start_daemon(COLD, binary=heap.binary, env=heap.env)
     talk = furnish(daemon)
     talk.traces()
+    Talk(daemon, "other", "other").remember("Takes the place")
     for call in readings(talk):
         usual = daemon.request(*call)
         assert usual.status == 200, usual.body

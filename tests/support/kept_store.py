@@ -37,7 +37,7 @@ def write_memory(talk: Talk) -> None:
     tools = talk.in_thread("tools")
     manual = {"id": "terms", "text": "A parcel is held for a week."}
     tools.context(user("Where is my parcel?"), documents=[manual], format="anthropic")
-    step = [
+    step: list[dict[str, Any]] = [
         {"role": "assistant", "content": [THINKING, CALL]},
         {"role": "user", "content": [RESULT]},
     ]
