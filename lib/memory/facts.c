@@ -77,6 +77,12 @@ static void apply_options(const struct fact_input *fact, struct item *draft)
         draft->metadata = str_equal(fact->metadata, STR("{}")) ? (str){ 0 } : fact->metadata;
 }
 
+static bool says_the_same(const struct item *a, const struct item *b)
+{
+    return str_equal(a->recall.text, b->recall.text) && str_equal(a->key, b->key) &&
+           str_equal(a->metadata, b->metadata);
+}
+
 static FALLIBLE put_fact(struct visit *visit, struct item *draft, struct item *old,
                          struct redact_counts *redacted, struct item **out)
 {
@@ -87,6 +93,8 @@ static FALLIBLE put_fact(struct visit *visit, struct item *draft, struct item *o
     visit->pins_grew |= draft->pinned && !(old && old->pinned && !old->hidden &&
                                            str_equal(old->recall.text, draft->recall.text));
     visit->facts_changed |= old != NULL;
+    if (old)
+        draft->overwritten = says_the_same(old, draft) ? old->overwritten : visit_version(visit);
     return visit_put_item(visit, draft, old, out);
 }
 

@@ -96,6 +96,8 @@ static FALLIBLE apply_removal(struct edit *edit, const struct change *change)
 {
     struct record_key key = change->key;
 
+    if (change->kind == CHANGE_OUTDATE)
+        return OK;
     if (change->kind == CHANGE_KEEP_LAST)
         return keep_last(edit, key.shelf, key.number);
     if (change->kind == CHANGE_REMOVE)

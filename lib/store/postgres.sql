@@ -249,6 +249,8 @@ begin
             select number into last from contextd.records
             where owner = who and shelf = change.shelf order by number desc
             offset least((change.number::numeric - first), 1e18) limit 1;
+        elsif change.kind = 4 then
+            last := null;
         end if;
         with gone as (
             delete from contextd.records

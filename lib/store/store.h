@@ -99,7 +99,10 @@ enum change_kind {
     CHANGE_PUT,
     CHANGE_REMOVE,       /* a missing record is no error */
     CHANGE_REMOVE_BELOW, /* all of the shelf numbered below `key.number` */
-    CHANGE_KEEP_LAST     /* all of the shelf but the last `key.number` records */
+    CHANGE_KEEP_LAST,    /* all of the shelf but the last `key.number` records */
+    /* Only for the journal: a restore from before the version `key.shelf` removes the record
+     * `key.number` of shelf 0, which has since been overwritten. */
+    CHANGE_OUTDATE
 };
 
 struct change {

@@ -144,7 +144,11 @@ static FALLIBLE finish_owner(struct owner_pass *one)
     for (size_t i = 0; i < one->later.count; i++) {
         const struct erasure *entry = &one->later.items[i];
 
-        TRY(copy_change(one, (struct change){ .kind = entry->kind, .key = entry->key }));
+        if (entry->kind != CHANGE_OUTDATE)
+            TRY(copy_change(one, (struct change){ .kind = entry->kind, .key = entry->key }));
+        else if (one->state.version < entry->key.shelf)
+            TRY(copy_change(
+                one, (struct change){ .kind = CHANGE_REMOVE, .key.number = entry->key.number }));
     }
     return flush(one);
 }

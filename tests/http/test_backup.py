@@ -53,6 +53,35 @@ def test_restore_of_an_earlier_backup_keeps_the_erased_erased(daemon, tmp_path):
         assert again["version"] > last_version
 
 
+def test_restore_brings_back_no_overwritten_text_that_was_later_erased(daemon, tmp_path):
+    user = "/v1/tenants/t/users/u"
+    thread = f"{user}/threads/main"
+    daemon.post(f"{user}/facts", {"text": "On the free plan.", "key": "plan"}).ok()
+    facts = [
+        {"text": "On the gold plan.", "key": "plan"},
+        {"text": "Lives in Rose Lane.", "key": "home"},
+        {"text": "Has a dog.", "metadata": {"vet": "Rose Lane"}},
+    ]
+    dog = daemon.post(f"{user}/facts", {"facts": facts}).ok()["items"][2]["id"]
+    letter = {"id": "letter", "text": "Deliver to Rose Lane."}
+    daemon.post(f"{thread}/context", {"append": [said("Where to?")], "documents": [letter]}).ok()
+    succeed(daemon.run("backup", tmp_path / "backup"))
+    daemon.post(f"{user}/facts", {"text": "Lives in Oslo.", "key": "home"}).ok()
+    daemon.patch(f"{user}/facts/{dog}", {"metadata": {}}).ok()
+    daemon.post(f"{thread}/context", {"append": [said("Thanks.")]}).ok()
+    daemon.post(f"{user}/erase", {"containing": "rose lane"}).ok()
+    assert len(daemon.items(f"{user}/facts")) == 3
+    daemon.stop()
+
+    restored = Daemon(tmp_path / "restored", secrets=daemon.secrets)
+    succeed(restored.run("restore", tmp_path / "backup", "--journal", journal_of(daemon)))
+    with restored:
+        assert b"Rose Lane" not in restored.get(f"{user}/export").body
+        assert [fact["text"] for fact in restored.items(f"{user}/facts")] == ["On the gold plan."]
+        restored.post(f"{thread}/context", {"append": [said("Hello?")]}).ok()
+        assert len(restored.items(f"{thread}/messages")) == 2
+
+
 def test_restore_without_a_journal_must_be_asked_for_and_overwrites_nothing(daemon, tmp_path):
     canary = plant_fact(daemon)
     daemon.stop()
