@@ -6,6 +6,7 @@
 #include "lib/base/hash.h"
 #include "lib/base/json.h"
 #include "lib/memory/forget.h"
+#include "lib/memory/traces.h"
 
 /* Of the value and not its spelling, since a retry may be serialised differently. */
 static FALLIBLE digest_json(str json, struct digest *out)
@@ -67,15 +68,20 @@ static FALLIBLE replace_from(struct visit *visit, struct thread *thread, str id)
     uint64_t position = first->message.position;
     const struct window *window = &thread->progress.window;
 
-    /* Behind the compaction point, the turns before the edit become the recent ones again. */
-    if (position <= MAX(window->history_from, window->steps_from) && window->history_from)
-        thread_rewind(thread);
     for (struct item *item = (struct item *)first; item; item = item->next)
         if (item->thread == thread && !item_is_fact(item))
             TRY(forget_item(visit, item));
     visit->kind = COMMIT_ERASURE;
     TRY(forget_sourced_facts(visit, NULL));
-    return forget_settle(visit, DISTURBED_ERASURE);
+    TRY(forget_settle(visit, DISTURBED_ERASURE));
+    if (position > MAX(window->history_from, window->steps_from) || !window->history_from)
+        return OK;
+
+    /* Behind the compaction point, the turns before the edit become the recent ones again. */
+    TRY(traces_keep_summary(visit, thread));
+    thread_rewind(thread);
+    TRY(visit_save_thread(visit, thread));
+    return visit_save_turn(visit, thread);
 }
 
 /* From the thread and the position alone: a cut result's marker names its id, and a dry run must

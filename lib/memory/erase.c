@@ -37,12 +37,11 @@ static FALLIBLE search_input(void *context, str *text)
 {
     struct tail_search *search = context;
 
-    return search->found ? OK : match_text(&search->needle, *text, search->arena, &search->found);
+    return search->found ? OK : match_text(search->needle, *text, search->arena, &search->found);
 }
 
 /* A turn's documents, sections and query are stored with it, and are no items of their own. */
-static FALLIBLE clear_matching_tails(struct visit *visit, struct thread *thread, str needle,
-                                     bool *found)
+static FALLIBLE clear_matching_tails(struct thread *thread, str needle, bool *found)
 {
     SCRATCH(scratch);
     struct tail_search search = { .needle = needle, .arena = &scratch };
@@ -55,9 +54,22 @@ static FALLIBLE clear_matching_tails(struct visit *visit, struct thread *thread,
         TRY(search_input(&search, &entry.kept.tail.text));
     if (!search.found)
         return OK;
-    *found = thread->thread_unsaved = thread->turn_unsaved = true;
+    *found = thread->thread_unsaved = true;
     thread_unset(thread, &thread->tail);
     thread_unset(thread, &thread->kept_tails);
+    return OK;
+}
+
+/* For text that no item holds, such as a document's or what a model wrote in the summary. */
+static FALLIBLE clear_matching(struct visit *visit, struct thread *thread, str needle, bool *found)
+{
+    bool matched = false;
+
+    TRY(clear_matching_tails(thread, needle, &matched));
+    TRY(prune_summary_matching(thread, needle, &matched));
+    if (!matched)
+        return OK;
+    *found = thread->turn_unsaved = true;
     window_disturb(&thread->progress.window, DISTURBED_ERASURE);
 
     /* Only removals are journalled. A restore that replays this one rewinds the thread. */
@@ -85,7 +97,6 @@ static FALLIBLE outdate_backups(struct visit *visit)
 static FALLIBLE mark_containing(struct visit *visit, str needle, bool *found)
 {
     struct user *user = visit->user;
-    size_t lines;
 
     for (struct item *item = user->first; item; item = item->next) {
         bool matches;
@@ -95,12 +106,8 @@ static FALLIBLE mark_containing(struct visit *visit, str needle, bool *found)
             TRY(forget_item(visit, item));
     }
     visit->altered = true;
-    for (size_t i = 0; i < user->thread_count; i++) {
-        TRY(clear_matching_tails(visit, user->threads[i], needle, found));
-        TRY(traces_match_summaries(visit, user->threads[i], needle, found));
-        TRY(prune_summary_matching(user->threads[i], match_text, &needle, &lines));
-        *found |= lines;
-    }
+    for (size_t i = 0; i < user->thread_count; i++)
+        TRY(clear_matching(visit, user->threads[i], needle, found));
     return outdate_backups(visit);
 }
 

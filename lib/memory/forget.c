@@ -76,8 +76,8 @@ static FALLIBLE settle(struct visit *visit, enum disturbance why, struct trace_p
 
         if (traces->since != UINT64_MAX)
             TRY(traces_prune_names(visit, thread, traces));
-        if (thread->prunes_past_summaries || thread->drops_past_summaries)
-            TRY(traces_prune_summaries(visit, thread));
+        if (thread->prunes_past_summaries || thread->drops_past_summaries || traces->needle.len)
+            TRY(traces_prune_summaries(visit, thread, traces));
         if (thread->thread_unsaved)
             TRY(visit_save_thread(visit, thread));
         if (thread->turn_unsaved)

@@ -16,7 +16,8 @@ FALLIBLE forget_sourced_facts(struct visit *visit, const struct thread *thread);
  * that this touched. An erasure moves their versions on. */
 FALLIBLE forget_settle(struct visit *visit, enum disturbance why);
 
-/* The same for an erasure by text, which also looks for the caseless `needle` in traces. */
+/* The same for an erasure by text, which also looks for the caseless `needle` in traces and past
+ * summaries. */
 FALLIBLE forget_settle_text(struct visit *visit, str needle, bool *found);
 
 /* For a thread whose items are settled. Its traces go with it. */

@@ -22,7 +22,7 @@ static FALLIBLE summary_has(const struct inquiry *inquiry, str summary, uint32_t
     struct counted block;
 
     TRY(summary_render(&rules, summary, visit->arena, &block));
-    return match_text(&inquiry->needle, block.text, visit->arena, has);
+    return match_text(inquiry->needle, block.text, visit->arena, has);
 }
 
 /* Where that summary is no longer known, what today's still has of those messages stands in. */
@@ -85,7 +85,7 @@ static FALLIBLE examine_given(struct inquiry *inquiry, const struct traced_entry
     finding.recomputed = !has && !is_latest;
     for (size_t i = 0; !has && i < sections; i++)
         if (str_equal(inquiry->tail.sections[i].name, entry->name))
-            TRY(match_text(&inquiry->needle, inquiry->tail.sections[i].text, arena, &has));
+            TRY(match_text(inquiry->needle, inquiry->tail.sections[i].text, arena, &has));
     return has ? inquiry_add(inquiry, finding) : OK;
 }
 
@@ -94,7 +94,7 @@ static FALLIBLE examine_sent(struct inquiry *inquiry, str text, str part, bool r
 {
     bool has;
 
-    TRY(match_text(&inquiry->needle, text, inquiry->visit->arena, &has));
+    TRY(match_text(inquiry->needle, text, inquiry->visit->arena, &has));
     for (size_t i = 0; has && i < inquiry->count; i++)
         has = inquiry->findings[i].fate != FATE_SENT;
     return has ? inquiry_add(inquiry, (struct finding){ FATE_SENT, STR("tail"), .kind = STR("tail"),
@@ -171,7 +171,7 @@ static FALLIBLE examine_document(struct inquiry *inquiry, const struct stored_do
     bool has;
 
     for (size_t i = 0; i < document->chunk_count; i++) {
-        TRY(match_text(&inquiry->needle, document->chunks[i].recall.text, &scratch, &has));
+        TRY(match_text(inquiry->needle, document->chunks[i].recall.text, &scratch, &has));
         if (has)
             TRY(place_chunk(inquiry, &document->chunks[i], &finding));
         arena_reset(&scratch);

@@ -21,16 +21,16 @@ static FALLIBLE spot_in_message(str needle, const struct item *item, enum spot *
 
     TRY(message_read(item->message.json, &scratch, &message));
     TRY(message_text(&message, &scratch, &text));
-    TRY(match_text(&needle, text, &scratch, &found));
+    TRY(match_text(needle, text, &scratch, &found));
     *out = !found ? SPOT_OTHER_FIELD : item->recall.text.len ? SPOT_UNMASKED_TEXT : SPOT_TEXT;
     for (size_t i = 0; !found && i < message.part_count; i++) {
         if (message.parts[i].kind == PART_THINKING)
-            TRY(match_text(&needle, message.parts[i].text, &scratch, &found));
+            TRY(match_text(needle, message.parts[i].text, &scratch, &found));
         if (found)
             *out = SPOT_THINKING;
     }
     if (!found)
-        TRY(match_text(&needle, message.name, &scratch, &found));
+        TRY(match_text(needle, message.name, &scratch, &found));
     if (found && *out == SPOT_OTHER_FIELD)
         *out = SPOT_TEXT;
     return OK;
@@ -44,11 +44,11 @@ static FALLIBLE find_spot(str needle, str masked_needle, const struct item *item
     TRY(match_item(needle, item, &found));
     if (!found) {
         if (masked_needle.len)
-            TRY(match_text(&masked_needle, item->recall.text, &scratch, &found));
+            TRY(match_text(masked_needle, item->recall.text, &scratch, &found));
         *out = found && !item->sensitive ? SPOT_MASK : SPOT_NONE;
         return OK;
     }
-    TRY(match_text(&needle, item->recall.text, &scratch, &found));
+    TRY(match_text(needle, item->recall.text, &scratch, &found));
     *out = found ? SPOT_TEXT : SPOT_OTHER_FIELD;
     return found || item_is_fact(item) ? OK : spot_in_message(needle, item, out);
 }

@@ -27,12 +27,12 @@ static FALLIBLE unescape(str text, struct arena *arena, str *out)
     return out->len < text.len ? OK : fence_read(text, arena, out);
 }
 
-err match_text(const void *needle, str text, struct arena *arena, bool *matches)
+err match_text(str needle, str text, struct arena *arena, bool *matches)
 {
     SCRATCH(even);
     SCRATCH(odd);
 
-    TRY(holds(*(const str *)needle, text, arena, matches));
+    TRY(holds(needle, text, arena, matches));
     for (int depth = 0; !*matches && depth < NESTED_STRINGS; depth++) {
         struct arena *room = depth % 2 ? &odd : &even;
         size_t len = text.len;
@@ -41,7 +41,7 @@ err match_text(const void *needle, str text, struct arena *arena, bool *matches)
         TRY(unescape(text, room, &text));
         if (text.len == len)
             break;
-        TRY(holds(*(const str *)needle, text, room, matches));
+        TRY(holds(needle, text, room, matches));
     }
     return OK;
 }
@@ -55,7 +55,7 @@ struct matching {
 static FALLIBLE look_in(struct matching *matching, str text)
 {
     return matching->found ? OK
-                           : match_text(&matching->needle, text, matching->arena, &matching->found);
+                           : match_text(matching->needle, text, matching->arena, &matching->found);
 }
 
 static bool is_among(const char *key, const char *const *keys)
@@ -140,7 +140,7 @@ err match_item(str needle, const struct item *item, bool *matches)
 
     /* Parsing costs many times more, and only tells content from labels. */
     if (!matching.found)
-        TRY(match_text(&needle, json, &scratch, &may_match));
+        TRY(match_text(needle, json, &scratch, &may_match));
     if (may_match) {
         TRY(json_parse(json, &scratch, &value));
         TRY(look_in_json(&matching, value, item_is_fact(item)));

@@ -7,7 +7,6 @@
 
 #include "lib/memory/item.h"
 
-/* `needle` points to a str. */
-FALLIBLE match_text(const void *needle, str text, struct arena *arena, bool *matches);
+FALLIBLE match_text(str needle, str text, struct arena *arena, bool *matches);
 
 FALLIBLE match_item(str needle, const struct item *item, bool *matches);

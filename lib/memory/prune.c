@@ -1,18 +1,18 @@
 #include "lib/memory/prune.h"
 
+#include "lib/memory/match.h"
 #include "lib/memory/tail.h"
 #include "lib/memory/trace_names.h"
 #include "lib/summary/summary.h"
 
-static FALLIBLE drop_summary_lines(struct thread *thread, bool (*gone)(void *, uint64_t),
-                                   void *context, struct arena *arena)
+static FALLIBLE drop_summary_lines(struct thread *thread, struct arena *arena)
 {
     str summary;
 
     thread_forget_memos(thread);
     if (!thread->summary.len)
         return OK;
-    TRY(summary_without(thread->summary, gone, context, arena, &summary));
+    TRY(summary_without(thread->summary, thread_lacks, thread, arena, &summary));
     thread->thread_unsaved |= summary.ptr != thread->summary.ptr;
     return thread_set(thread, &thread->summary, summary);
 }
@@ -106,7 +106,7 @@ err prune_user(struct user *user, enum disturbance why)
         bool changed = thread->lost_messages;
 
         if (thread->lost_messages)
-            TRY(drop_summary_lines(thread, thread_lacks, thread, &scratch));
+            TRY(drop_summary_lines(thread, &scratch));
         thread->lost_messages = false;
         TRY(prune_pins(user, thread, &scratch, &changed));
         prune_kept_tails(user, thread, &changed);
@@ -133,27 +133,38 @@ static bool is_listed(void *context, uint64_t position)
     return false;
 }
 
-err prune_summary_matching(struct thread *thread, text_test test, const void *context,
-                           size_t *dropped)
+err prune_lines_matching(str summary, str needle, struct arena *arena, str *out)
 {
     struct positions sources = { 0 };
     struct summary_line *lines;
     size_t count;
     SCRATCH(scratch);
 
-    TRY(summary_lines(thread->summary, &scratch, &lines, &count));
+    TRY(summary_lines(summary, &scratch, &lines, &count));
     for (size_t i = 0; i < count; i++) {
         bool matches;
 
-        TRY(test(context, lines[i].text, &scratch, &matches));
+        TRY(match_text(needle, lines[i].text, &scratch, &matches));
         if (!matches || !lines[i].source_count)
             continue;
         TRY(arena_reserve(&scratch, &sources.items, &sources.capacity, sources.count + 1,
                           sizeof *sources.items));
         sources.items[sources.count++] = lines[i].sources[0];
     }
-    *dropped = sources.count;
-    return drop_summary_lines(thread, is_listed, &sources, &scratch);
+    return summary_without(summary, is_listed, &sources, arena, out);
+}
+
+err prune_summary_matching(struct thread *thread, str needle, bool *found)
+{
+    SCRATCH(scratch);
+    str summary;
+
+    thread_forget_memos(thread);
+    TRY(prune_lines_matching(thread->summary, needle, &scratch, &summary));
+    if (summary.ptr == thread->summary.ptr)
+        return OK;
+    *found = thread->thread_unsaved = true;
+    return thread_set(thread, &thread->summary, summary);
 }
 
 static FALLIBLE mask_summary(struct thread *thread, const struct redactor *redactor)

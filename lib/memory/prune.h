@@ -12,8 +12,8 @@ FALLIBLE prune_user(struct user *user, enum disturbance why);
 /* For what a restore removed behind the records' back, and for new redaction rules. */
 FALLIBLE prune_after_load(struct visit *visit);
 
-typedef err (*text_test)(const void *context, str text, struct arena *arena, bool *matches);
+/* Drops the lines that hold the caseless `needle`. `out->ptr` is `summary.ptr` where none does. */
+FALLIBLE prune_lines_matching(str summary, str needle, struct arena *arena, str *out);
 
-/* Drops the summary lines whose text matches. */
-FALLIBLE prune_summary_matching(struct thread *thread, text_test test, const void *context,
-                                size_t *dropped);
+/* The same for a thread's own summary. It sets `found` if one did. */
+FALLIBLE prune_summary_matching(struct thread *thread, str needle, bool *found);

@@ -53,7 +53,7 @@ static FALLIBLE entry_goes(const struct pruning *pruning, str entry, bool *goes)
             !str_contains(entry, STR("\"reason\":\"more_not_listed\""));
     if (pruning->needle.len &&
         (str_equal(kind, STR("section")) || str_equal(kind, STR("document"))))
-        TRY(match_text(&pruning->needle, name, arena, goes));
+        TRY(match_text(pruning->needle, name, arena, goes));
     return walk.failure;
 }
 

@@ -1,6 +1,6 @@
 #include "lib/memory/traces.h"
 
-#include "lib/memory/match.h"
+#include "lib/memory/prune.h"
 #include "lib/memory/trace_names.h"
 #include "lib/memory/visit.h"
 #include "lib/summary/summary.h"
@@ -198,14 +198,33 @@ err traces_summary_of(struct visit *visit, const struct thread *thread,
     return OK;
 }
 
+static FALLIBLE prune_past(struct thread *thread, str record, struct trace_pruning *pruning,
+                           struct arena *arena, struct past_summary *out, bool *changed)
+{
+    str held, matched;
+
+    TRY(decode_past(record, out));
+    held = out->summary;
+    TRY(summary_without(held, thread_lacks, thread, arena, &matched));
+    out->summary = matched;
+    if (pruning->needle.len)
+        TRY(prune_lines_matching(matched, pruning->needle, arena, &out->summary));
+    pruning->found |= out->summary.ptr != matched.ptr;
+    *changed = out->summary.ptr != held.ptr;
+    return OK;
+}
+
 /* An erasure removes all and writes them again, since the journal replays only removals, and a
  * backup may hold some that have left the shelf since. */
-err traces_prune_summaries(struct visit *visit, struct thread *thread)
+err traces_prune_summaries(struct visit *visit, struct thread *thread,
+                           struct trace_pruning *pruning)
 {
     SCRATCH(scratch);
-    bool afresh = thread->drops_past_summaries || visit->kind == COMMIT_ERASURE;
+    bool afresh = thread->drops_past_summaries ||
+                  (thread->prunes_past_summaries && visit->kind == COMMIT_ERASURE);
     struct shelved shelved = { 0 };
     struct past_summary past;
+    bool changed;
 
     if (!thread->drops_past_summaries)
         TRY(read_shelf(visit, whole(summaries_shelf(thread)), &scratch, &shelved));
@@ -213,40 +232,12 @@ err traces_prune_summaries(struct visit *visit, struct thread *thread)
     if (afresh)
         TRY(keep_last(visit, summaries_shelf(thread), 0));
     for (size_t i = 0; i < shelved.count; i++) {
-        TRY(decode_past(shelved.records[i].bytes, &past));
-
-        str held = past.summary;
-        TRY(summary_without(held, thread_lacks, thread, &scratch, &past.summary));
-        if (afresh || past.summary.ptr != held.ptr)
+        TRY(prune_past(thread, shelved.records[i].bytes, pruning, &scratch, &past, &changed));
+        if (changed && !afresh)
+            TRY(visit_change(visit, CHANGE_REMOVE, shelved.records[i].key, (str){ 0 }));
+        if (changed || afresh)
             TRY(put_past(visit, shelved.records[i].key, past));
     }
-    return OK;
-}
-
-static FALLIBLE summary_matches(str record, str needle, struct arena *arena, bool *matches)
-{
-    struct past_summary past;
-    struct summary_line *lines;
-    size_t count;
-
-    TRY(decode_past(record, &past));
-    TRY(summary_lines(past.summary, arena, &lines, &count));
-    for (size_t i = 0; i < count && !*matches; i++)
-        TRY(match_text(&needle, lines[i].text, arena, matches));
-    return OK;
-}
-
-err traces_match_summaries(struct visit *visit, struct thread *thread, str needle, bool *found)
-{
-    SCRATCH(scratch);
-    struct shelved shelved;
-    bool matches = false;
-
-    TRY(read_shelf(visit, whole(summaries_shelf(thread)), &scratch, &shelved));
-    for (size_t i = 0; i < shelved.count && !matches; i++)
-        TRY(summary_matches(shelved.records[i].bytes, needle, &scratch, &matches));
-    thread->drops_past_summaries |= matches;
-    *found |= matches;
     return OK;
 }
 

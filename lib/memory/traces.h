@@ -31,18 +31,15 @@ FALLIBLE traces_keep_summary(struct visit *visit, const struct thread *thread);
 FALLIBLE traces_summary_of(struct visit *visit, const struct thread *thread,
                            const struct trace_record *trace, str *out);
 
-/* Takes the lines of messages that are gone out of the past summaries, or drops them all. */
-FALLIBLE traces_prune_summaries(struct visit *visit, struct thread *thread);
-
-/* Marks the past summaries for dropping, if one holds the caseless `needle`. */
-FALLIBLE traces_match_summaries(struct visit *visit, struct thread *thread, str needle,
-                                bool *found);
-
 struct trace_pruning {
     uint64_t since; /* the user's version, before which no trace names what has gone */
-    str needle;     /* see trace_names.h */
+    str needle;     /* caseless; the lines and names that hold it go too */
     bool found;
 };
+
+/* Takes the lines of messages that are gone out of the past summaries, or drops them all. */
+FALLIBLE traces_prune_summaries(struct visit *visit, struct thread *thread,
+                                struct trace_pruning *pruning);
 
 /* Takes the entries of what has gone out of the traces. */
 FALLIBLE traces_prune_names(struct visit *visit, struct thread *thread,

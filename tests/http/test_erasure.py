@@ -131,13 +131,17 @@ def test_containing_sees_through_the_escapes_of_a_stored_document(talk, document
     assert b"ann@example.com" not in talk.export()
 
 
-@pytest.mark.parametrize("name", ["Claude", "Stan", "Turner", "Ephemeral", "Png"])
+@pytest.mark.parametrize("name", ["Claude", "Stan", "Turn", "Ephemeral", "Png"])
 def test_containing_passes_over_what_a_provider_adds_to_a_message(talk, name):
     image = {"type": "base64", "media_type": "image/png", "data": "AAAA"}
     text = {"type": "text", "text": "Look", "cache_control": {"type": "ephemeral"}}
     reply = {
-        **{"type": "message", "role": "assistant", "content": [text], "model": "claude-sonnet-4"},
-        **{"stop_reason": "end_turner", "usage": {"input_tokens": 9, "service_tier": "standard"}},
+        "type": "message",
+        "role": "assistant",
+        "content": [text],
+        "model": "claude-sonnet-4",
+        "stop_reason": "end_turn",
+        "usage": {"input_tokens": 9, "service_tier": "standard"},
     }
     talk.append({"role": "user", "content": [{"type": "image", "source": image}]}, reply)
     talk.append(user(f"I am {name}"))

@@ -109,6 +109,22 @@ def test_included_agrees_with_every_past_prompt_across_compactions_and_an_erasur
         assert verdict(talk, "RM-141x", trace=context["trace"]["id"]) == ("not_stored", None)
 
 
+@pytest.mark.parametrize("how", ["containing", "replace_from"])
+def test_past_summaries_outlive_the_erasure_of_another_message(talk, how):
+    talk.append(user("Book RM-141x"), user("And RM-241x", id="edited"), *small_talk(20))
+    then = talk.context(user("Go on"), budget=700)["trace"]["id"]
+    for number in range(30):
+        talk.context(
+            assistant("Yes"), user(f"Book RM-{number}77x"), *small_talk(1), user("So"), budget=500
+        )
+    if how == "containing":
+        talk.client.post(f"{talk.user}/erase", {"containing": "RM-241x"}).ok()
+    else:
+        talk.append(user("Never mind"), replace_from="edited")
+    answer = talk.explain("RM-141x", trace=then)
+    assert (answer["part"], answer["recomputed"]) == ("summary", False)
+
+
 def test_not_recalled(talk):
     talk.remember("Plays the oboe")
     talk.remember("Owns a canoe", thread="other")
