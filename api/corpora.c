@@ -51,8 +51,6 @@ static FALLIBLE put_document(struct request *req)
     TRY(corpora_put(&req->scope, request_param(req, "corpus"), &document, &written));
     write_sizes(document.id, written.chunk_count, written.tokens, &answer);
     view_text(&answer, "status", str_from(statuses[written.status]));
-    if (written.embedding_trouble)
-        view_text(&answer, "embedding_skipped", str_from(written.embedding_trouble));
     buffer_add(&answer, STR(",\"redacted\":"));
     redact_counts_write(&written.redacted, &answer);
     buffer_add_char(&answer, '}');

@@ -23,11 +23,12 @@ static FALLIBLE set_policy(struct request *req, str nonce)
     struct buffer text = { .arena = req->arena };
     str policy;
 
-    buffer_printf(&text,
-                  "default-src 'none'; script-src 'nonce-%s'; style-src 'nonce-%s'; img-src data:; "
-                  "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-                  "require-trusted-types-for 'script'; trusted-types 'none'",
-                  nonce.ptr, nonce.ptr);
+    buffer_printf(
+        &text,
+        "default-src 'none'; script-src 'nonce-%s'; style-src 'nonce-%s'; img-src data:; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'; trusted-types 'none'",
+        nonce.ptr, nonce.ptr);
     TRY(buffer_finish(&text, &policy));
     reply_header(req, "Content-Security-Policy", policy.ptr);
     reply_header(req, "Referrer-Policy", "no-referrer");

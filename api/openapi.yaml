@@ -1318,7 +1318,6 @@ components:
       properties:
         id: {$ref: '#/components/schemas/Name'}
         status: {type: string, enum: [created, replaced, unchanged]}
-        embedding_skipped: {type: string, description: Why the chunks were stored without vectors.}
         chunks: {$ref: '#/components/schemas/Amount'}
         tokens: {$ref: '#/components/schemas/Amount'}
         redacted: {$ref: '#/components/schemas/Counts'}

@@ -10,6 +10,7 @@
 
 #include "lib/memory/library.h"
 #include "lib/memory/view.h"
+#include "lib/memory/visit.h"
 
 enum { DOCUMENT_MOST_BYTES = 4 << 20, DOCUMENT_LABEL_MOST_BYTES = 2048 };
 
@@ -20,11 +21,9 @@ struct document_written {
     size_t chunk_count;
     uint32_t tokens;
     struct redact_counts redacted;
-    const char *embedding_trouble; /* why its chunks went without vectors, or NULL */
 };
 
-/* Waits for the tenant's embedder, if it has one. E_QUOTA past the tenant's quota, or where its
- * corpora would fill half of the working set. */
+/* E_QUOTA past the tenant's quota, or where its corpora would fill half of the working set. */
 FALLIBLE corpora_put(const struct scope *scope, str corpus, const struct document *document,
                      struct document_written *out);
 
@@ -39,6 +38,11 @@ typedef err (*library_work)(struct library *library, void *context);
  * it a trip to a shared store. */
 FALLIBLE corpora_read(const struct scope *scope, const struct settings *settings,
                       const struct owner_state *user, library_work work, void *context);
+
+/* Background work on the corpora of that owner, whose visit has a library and no user. The work
+ * only reads the library, which follows once the changes are committed. It may run again. */
+FALLIBLE corpora_visit(struct memory *memory, struct owner owner, const struct settings *settings,
+                       visit_work work, void *context);
 
 /* Wipes the cached heads, with inline documents in them, of the users of that owner's tenant. The
  * caller holds no lock. */

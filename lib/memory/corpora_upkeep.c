@@ -1,7 +1,6 @@
-/* lib/memory/corpora_upkeep.c - Wipes the copies in memory of documents that have gone. */
+/* lib/memory/corpora_upkeep.c - Wipes the cached heads that hold documents which have gone. */
 #include "lib/memory/corpora.h"
 
-#include "lib/base/log.h"
 #include "lib/memory/state.h"
 
 /* A user in the middle of a call may be about to cache a document that was read before. */
@@ -30,30 +29,4 @@ err corpora_wipe_heads(struct memory *memory, struct owner within)
         working_set_release(&memory->working_set, resident, SIZE_MAX);
     }
     return OK;
-}
-
-/* Catching up keeps the index, which clearing would have the next call build again. */
-static void catch_up(struct memory *memory, struct resident *resident)
-{
-    const struct settings *settings = memory_settings(memory);
-    str tenant = str_from(resident->library.tenant);
-    struct derive_rules rules = { .models = &memory->models->recall,
-                                  .tenant = settings_tenant(settings, tenant) };
-
-    log_failure("corpora_failed",
-                library_refresh(&resident->library, memory->store, resident->owner, &rules));
-    settings_release(settings);
-}
-
-err corpora_follow_removal(struct memory *memory, struct owner tenant)
-{
-    struct resident *resident;
-
-    TRY(working_set_acquire(&memory->working_set, tenant, &resident));
-    if (resident->library.tenant)
-        catch_up(memory, resident);
-    else
-        library_clear(&resident->library);
-    working_set_release(&memory->working_set, resident, SIZE_MAX);
-    return corpora_wipe_heads(memory, tenant);
 }

@@ -146,18 +146,15 @@ err document_derive(const struct derive_rules *rules, str corpus, struct documen
     return document_from_record(bytes, out);
 }
 
-err document_with_vectors(const struct stored_document *document, const str *vectors,
-                          struct stored_document **out)
+err document_embedded(const struct stored_document *document, size_t kept, const str *vectors,
+                      size_t count, struct arena *arena, str *out)
 {
-    SCRATCH(scratch);
-    struct buffer record = { .arena = &scratch };
-    str bytes;
+    struct buffer record = { .arena = arena };
 
     buffer_add(&record, str_slice(document->record, 0, document->vectors_at));
-    for (size_t i = 0; i < document->chunk_count; i++)
-        codec_put_str(&record, vectors[i]);
-    TRY(buffer_finish(&record, &bytes));
-    return document_from_record(bytes, out);
+    for (size_t i = 0; i < kept + count; i++)
+        codec_put_str(&record, i < kept ? document->chunks[i].recall.embedding : vectors[i - kept]);
+    return buffer_finish(&record, out);
 }
 
 err document_whole(const struct stored_document *document, struct arena *arena,

@@ -26,7 +26,7 @@ struct stored_document {
     bool unsaved; /* derived again since it was read */
     bool seen;    /* in the store, by the load under way */
     str record;
-    size_t vectors_at; /* in the record, which ends with the chunks' embeddings if they have any */
+    size_t vectors_at; /* in the record, which ends with the embeddings of the first chunks */
     size_t chunk_count;
     struct chunk_item chunks[];
 };
@@ -36,11 +36,11 @@ FALLIBLE document_derive(const struct derive_rules *rules, str corpus, struct do
                          uint64_t revision, struct redact_counts *counts,
                          struct stored_document **out);
 
-/* A copy with an embedding for each chunk. */
-FALLIBLE document_with_vectors(const struct stored_document *document, const str *vectors,
-                               struct stored_document **out);
+/* Its record with the embeddings of its first `kept` chunks, then `vectors`, and no others. */
+FALLIBLE document_embedded(const struct stored_document *document, size_t kept, const str *vectors,
+                           size_t count, struct arena *arena, str *out);
 
-/* heap_free frees what any of the three makes. */
+/* heap_free frees what this and document_derive make. */
 FALLIBLE document_from_record(str record, struct stored_document **out);
 
 /* With its text, which is put together in `arena`. The other strings are borrowed. */

@@ -221,4 +221,4 @@ static FALLIBLE write_facts(struct visit *visit, struct task *task, bool answere
     return visit_save_thread(visit, thread);
 }
 
-const struct job_kind facts_job = { is_pending, read_next, ask, write_facts };
+const struct job_kind facts_job = { is_pending, read_next, ask, task_item_stands, write_facts };

@@ -1,12 +1,16 @@
 /* lib/memory/job_kinds.h - What the kinds of job share. Private to lib/memory/job*.
  *
- * A step reads under the user's lock, asks the model without it, and writes under it again.
+ * A step reads under the lock of a user or a library, asks the model without it, and writes under
+ * it again.
  */
 #pragma once
 
 #include "lib/memory/jobs.h"
 
-/* An item as it was read. Its strings are copies. */
+/* A step starts no request later than this, so that its lease lasts. */
+#define TASK_SPAN (5 * SECOND)
+
+/* An item, or a document's chunk of that number, as it was read. Its strings are copies. */
 struct task_source {
     uint64_t number, thread, revision;
     str id, text;
@@ -17,7 +21,9 @@ struct task {
     struct job_step *step;
     const struct endpoint *endpoint;
     struct arena *arena;
-    uint64_t rules; /* the user's, when it was read */
+    struct memory *memory;
+    const struct settings *settings; /* that it was read under */
+    uint64_t rules;                  /* the owner's, when it was read */
 
     struct task_source *sources; /* none where there is nothing to do */
     size_t count, capacity;
@@ -33,16 +39,20 @@ struct job_kind {
     bool (*is_pending)(const struct visit *visit);
     err (*read)(struct visit *visit, struct task *task);
     err (*ask)(struct task *task);
+    bool (*stands)(const struct visit *visit, const struct task_source *source);
     /* Only while the sources are unchanged. Without `answered`, it passes over them. */
     err (*write)(struct visit *visit, struct task *task, bool answered);
 };
 
-extern const struct job_kind summary_job, facts_job, embedding_job;
+extern const struct job_kind summary_job, facts_job, embedding_job, chunks_job;
 
+FALLIBLE task_add(struct task *task, struct task_source source);
 FALLIBLE task_add_source(struct task *task, const struct item *item, str text);
 
 /* NULL if it is gone or has changed. */
 struct item *task_item(const struct user *user, const struct task_source *source);
+
+bool task_item_stands(const struct visit *visit, const struct task_source *source);
 
 /* Halves with each failure in a row, up to a point, in case the request was too large. */
 static inline uint32_t task_share(const struct task *task, uint32_t whole)

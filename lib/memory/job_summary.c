@@ -85,4 +85,4 @@ static FALLIBLE write_draft(struct visit *visit, struct task *task, bool answere
     return visit_save_thread(visit, thread);
 }
 
-const struct job_kind summary_job = { is_pending, read_next, ask, write_draft };
+const struct job_kind summary_job = { is_pending, read_next, ask, task_item_stands, write_draft };

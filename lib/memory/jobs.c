@@ -1,4 +1,5 @@
 #include "lib/base/log.h"
+#include "lib/memory/corpora.h"
 #include "lib/memory/job_kinds.h"
 
 enum {
@@ -7,20 +8,43 @@ enum {
 };
 
 #define LOOK_AGAIN MINUTE
-#define LEASE_MARGIN (10 * SECOND)
+#define LEASE_MARGIN (2 * TASK_SPAN)
 
-static const struct job_kind *const kinds[MODEL_USES] = { &summary_job, &facts_job,
-                                                          &embedding_job };
-
-static void start(struct visit *visit, enum model_use use, uint64_t since)
+/* NULL where the owner has no such work. */
+static const struct job_kind *kind_of(struct owner owner, enum model_use use)
 {
-    lanes_add(&visit->memory->lanes, visit->tenant->models[use],
-              (struct job){ .owner = visit->owner, .use = use, .since = since });
+    static const struct job_kind *const of_users[MODEL_USES] = { &summary_job, &facts_job,
+                                                                 &embedding_job };
+
+    if (store_is_tenant_owner(owner))
+        return use == USE_EMBEDDINGS ? &chunks_job : NULL;
+    return of_users[use];
+}
+
+static bool owner_exists(const struct visit *visit)
+{
+    return visit->library ? visit->library->state.exists : visit->user->name.ptr != NULL;
+}
+
+static uint64_t owner_rules(const struct visit *visit)
+{
+    return visit->library ? visit->library->derivation : visit->user->rules;
+}
+
+static bool start(struct visit *visit, enum model_use use, uint64_t since)
+{
+    return lanes_add(&visit->memory->lanes, visit->tenant->models[use],
+                     (struct job){ .owner = visit->owner, .use = use, .since = since });
+}
+
+static void look_again(struct visit *visit)
+{
+    visit->due_at = MIN(visit->due_at, visit->now + LOOK_AGAIN);
 }
 
 static void start_durably(struct visit *visit, enum model_use use, uint64_t since)
 {
-    visit->due_at = MIN(visit->due_at, visit->now + LOOK_AGAIN);
+    look_again(visit);
     start(visit, use, since);
 }
 
@@ -41,9 +65,17 @@ void jobs_after_write(struct visit *visit, const struct item *item)
         start_durably(visit, USE_EMBEDDINGS, item->number);
 }
 
+void jobs_after_document(struct visit *visit)
+{
+    if (visit->tenant->models[USE_EMBEDDINGS])
+        start_durably(visit, USE_EMBEDDINGS, 0);
+}
+
 static bool is_pending(const struct visit *visit, enum model_use use)
 {
-    return visit->tenant->models[use] && kinds[use]->is_pending(visit);
+    const struct job_kind *kind = kind_of(visit->owner, use);
+
+    return visit->tenant->models[use] && kind && kind->is_pending(visit);
 }
 
 void jobs_review(struct visit *visit)
@@ -53,14 +85,32 @@ void jobs_review(struct visit *visit)
             start_durably(visit, use, 0);
 }
 
+static FALLIBLE review_library(struct visit *visit, void *context)
+{
+    (void)context;
+    visit->kind = COMMIT_CLEANUP;
+    visit->due_at = NEVER;
+    jobs_review(visit);
+    return OK;
+}
+
+err jobs_review_corpora(struct memory *memory, const struct settings *settings, struct owner owner)
+{
+    return corpora_visit(memory, owner, settings, review_library, NULL);
+}
+
+/* What a full lane turns away is offered again at the next call. */
 void jobs_resume(struct visit *visit)
 {
-    if (visit->user->jobs_resumed == visit->tenant->models_fingerprint)
+    uint64_t *resumed = visit->library ? &visit->library->jobs_resumed : &visit->user->jobs_resumed;
+    bool taken = true;
+
+    if (*resumed == visit->tenant->models_fingerprint)
         return;
-    visit->user->jobs_resumed = visit->tenant->models_fingerprint;
     for (enum model_use use = 0; use < MODEL_USES; use++)
         if (is_pending(visit, use))
-            start(visit, use, 0);
+            taken &= start(visit, use, 0);
+    *resumed = taken ? visit->tenant->models_fingerprint : 0;
 }
 
 const char *jobs_summary_trouble(const struct visit *visit, const struct thread *thread)
@@ -72,19 +122,21 @@ const char *jobs_summary_trouble(const struct visit *visit, const struct thread 
     return thread->jobs.wanted & 1U << USE_SUMMARIES ? "pending" : NULL;
 }
 
-err task_add_source(struct task *task, const struct item *item, str text)
+err task_add(struct task *task, struct task_source source)
 {
-    struct task_source source = { .number = item->number,
-                                  .thread = item->recall.thread,
-                                  .revision = item_revision(item),
-                                  .is_fact = item_is_fact(item) };
-
-    TRY(arena_copy(task->arena, item->recall.id, &source.id));
-    TRY(arena_copy(task->arena, text, &source.text));
+    TRY(arena_copy(task->arena, source.id, &source.id));
+    TRY(arena_copy(task->arena, source.text, &source.text));
     TRY(arena_reserve(task->arena, &task->sources, &task->capacity, task->count + 1,
                       sizeof source));
     task->sources[task->count++] = source;
     return OK;
+}
+
+err task_add_source(struct task *task, const struct item *item, str text)
+{
+    return task_add(task,
+                    (struct task_source){ item->number, item->recall.thread, item_revision(item),
+                                          item->recall.id, text, item_is_fact(item) });
 }
 
 struct item *task_item(const struct user *user, const struct task_source *source)
@@ -98,6 +150,11 @@ struct item *task_item(const struct user *user, const struct task_source *source
                    item_revision(item) == source->revision
                ? item
                : NULL;
+}
+
+bool task_item_stands(const struct visit *visit, const struct task_source *source)
+{
+    return task_item(visit->user, source);
 }
 
 struct lease {
@@ -117,7 +174,7 @@ static FALLIBLE decode_lease(void *context, struct record_key key, str bytes)
     return codec_finish(&in);
 }
 
-/* It is read after the user's version, and written only if that still holds. */
+/* It is read after the owner's version, and written only if that still holds. */
 static FALLIBLE read_lease(const struct visit *visit, const struct task *task, struct lease *out)
 {
     struct record_range all = { .from = { LEASE_SHELF, 0 }, .limit = MODEL_USES };
@@ -153,12 +210,14 @@ static FALLIBLE read_work(struct visit *visit, void *context)
     const struct endpoint *endpoint = visit->tenant->models[step->job.use];
     struct lease lease;
 
-    *task = (struct task){ step, endpoint, task->arena, .rules = visit->user->rules };
+    *task = (struct task){ step,          endpoint,        task->arena,
+                           visit->memory, visit->settings, owner_rules(visit),
+                           .count = 0 };
     step->finished = true;
-    if (!endpoint || !visit->user->name.ptr)
+    if (!endpoint || !owner_exists(visit))
         return OK;
     if (lanes_key(endpoint) != step->job.lane) {
-        start(visit, step->job.use, 0);
+        start_durably(visit, step->job.use, 0);
         return OK;
     }
     TRY(read_lease(visit, task, &lease));
@@ -167,35 +226,45 @@ static FALLIBLE read_work(struct visit *visit, void *context)
         step->wait = MIN(lease.until - visit->now, LEASE_MARGIN / 4);
         return OK;
     }
-    TRY(kinds[step->job.use]->read(visit, task));
+    TRY(kind_of(step->job.owner, step->job.use)->read(visit, task));
     step->finished = !task->count;
-    return task->count ? hold_lease(visit, task, instant_after(LEASE_MARGIN, endpoint->timeout))
-                       : OK;
+    if (!task->count)
+        return OK;
+    look_again(visit); /* a change of model has left no mark yet */
+    return hold_lease(visit, task, instant_after(LEASE_MARGIN, endpoint->timeout));
 }
 
+/* A reload may have taken the model from the tenant, or changed what is to be masked. */
 static bool sources_stand(const struct visit *visit, const struct task *task)
 {
+    const struct job *job = &task->step->job;
+    const struct endpoint *endpoint = visit->tenant->models[job->use];
+
     for (size_t i = 0; i < task->count; i++)
-        if (!task_item(visit->user, &task->sources[i]))
+        if (!kind_of(job->owner, job->use)->stands(visit, &task->sources[i]))
             return false;
-    return task->rules == visit->user->rules && !*task->step->call.cancelled;
+    return endpoint && lanes_key(endpoint) == job->lane && task->rules == owner_rules(visit) &&
+           !*task->step->call.cancelled;
 }
 
 /* A text that the model keeps failing on must not hold up those behind it. A refusal counts against
- * the text only once the endpoint has taken another, since a wrong setting looks the same. */
+ * the text only once the endpoint has taken another, since a wrong setting looks the same; and so
+ * does any failure of an embedder, since what it passes over stays without a vector. */
 static bool is_hopeless(const struct job_step *step)
 {
-    return step->job.failures >= FAILURES_BEFORE_PASSING &&
-           (step->call.outcome > MODEL_REJECTED ||
-            (step->call.outcome == MODEL_REJECTED && step->lane_has_answered));
+    bool doubtful = step->call.outcome == MODEL_REJECTED || step->job.use == USE_EMBEDDINGS;
+
+    return step->job.failures >= FAILURES_BEFORE_PASSING && step->call.outcome >= MODEL_REJECTED &&
+           (!doubtful || step->lane_has_answered);
 }
 
 static FALLIBLE record_outcome(struct visit *visit, const struct task *task)
 {
-    struct thread *thread = user_thread_numbered(visit->user, task->thread);
+    if (task->step->job.use != USE_SUMMARIES)
+        return OK;
 
-    if (task->step->job.use != USE_SUMMARIES ||
-        thread->jobs.summary_outcome == task->step->call.outcome)
+    struct thread *thread = user_thread_numbered(visit->user, task->thread);
+    if (thread->jobs.summary_outcome == task->step->call.outcome)
         return OK;
     thread->jobs.summary_outcome = task->step->call.outcome;
     visit->altered = true;
@@ -210,27 +279,28 @@ static FALLIBLE write_work(struct visit *visit, void *context)
     struct lease lease;
 
     TRY(read_lease(visit, task, &lease));
-    if (!visit->user->name.ptr || lease.holder != visit->memory->replica)
+    if (!owner_exists(visit) || lease.holder != visit->memory->replica)
         return OK;
     if (!sources_stand(visit, task))
         return hold_lease(visit, task, 0);
     TRY(record_outcome(visit, task));
     if (!answered && !is_hopeless(step)) /* the other replicas back off too */
         return hold_lease(visit, task, lanes_backoff(step->job.failures, step->call.retry_after));
-    TRY(kinds[step->job.use]->write(visit, task, answered));
+    TRY(kind_of(step->job.owner, step->job.use)->write(visit, task, answered));
     return hold_lease(visit, task, 0);
 }
 
 static FALLIBLE take_step(struct memory *memory, const struct settings *settings, struct task *task)
 {
     struct job_step *step = task->step;
+    __auto_type visit = store_is_tenant_owner(step->job.owner) ? corpora_visit : visit_for_job;
 
-    TRY(visit_for_job(memory, step->job.owner, settings, read_work, task));
+    TRY(visit(memory, step->job.owner, settings, read_work, task));
     if (!task->count)
         return OK;
     step->call.endpoint = task->endpoint;
     step->call.timeout = task->endpoint->timeout;
-    TRY(kinds[step->job.use]->ask(task));
+    TRY(kind_of(step->job.owner, step->job.use)->ask(task));
     step->called = true;
     if (step->call.outcome != MODEL_ANSWERED && !*step->call.cancelled) {
         step->job.failures++;
@@ -241,7 +311,7 @@ static FALLIBLE take_step(struct memory *memory, const struct settings *settings
 
     /* The config may have been reloaded meanwhile. */
     const struct settings *latest = memory_settings(memory);
-    err failure = visit_for_job(memory, step->job.owner, latest, write_work, task);
+    err failure = visit(memory, step->job.owner, latest, write_work, task);
 
     settings_release(latest);
     if (is_hopeless(step))

@@ -1,9 +1,9 @@
 /* lib/memory/jobs.h - Work for the operator's own models, which no call waits for.
  *
- * Durability: what is left to do is marked in the same commit that caused it, and brings the user's
+ * Durability: what is left to do is marked in the commit that caused it, and brings the owner's
  *             next sweep forward. A restart or a full queue therefore only delays it.
  * Replicas:   on a shared store a job holds a lease, so it runs on one replica at a time.
- * Erasure:    the user is not locked during a request. A result is thrown away unless all that it
+ * Erasure:    the owner is not locked during a request. A result is thrown away unless all that it
  *             was made from is still there, unchanged.
  */
 #pragma once
@@ -18,10 +18,17 @@ void jobs_after_eviction(struct visit *visit, struct thread *thread, uint32_t su
 
 void jobs_after_write(struct visit *visit, const struct item *item);
 
+void jobs_after_document(struct visit *visit);
+
 /* Starts whatever is left to do, and has the sweeper look again if there is any. */
 void jobs_review(struct visit *visit);
 
-/* Starts whatever is left to do, if the user was loaded or the models changed since last time. */
+/* The sweep of a tenant's own owner: jobs_review for its corpora. */
+FALLIBLE jobs_review_corpora(struct memory *memory, const struct settings *settings,
+                             struct owner owner);
+
+/* Starts whatever is left to do, if the user or library was loaded or the models changed since last
+ * time. */
 void jobs_resume(struct visit *visit);
 
 /* Why the model's summary of the thread is behind, as a trace puts it; or NULL. */
@@ -36,9 +43,3 @@ struct query_embedding {
  * one. This alone waits for a model, up to its deadline. */
 FALLIBLE jobs_embed_query(struct visit *visit, const json_t *given, str query,
                           struct query_embedding *out);
-
-/* Embeds redacted texts in batches on the calling thread, which holds no lock. It stops at the
- * first batch that fails, and then `*trouble` says why. */
-FALLIBLE jobs_embed_now(const struct memory *memory, const struct endpoint *endpoint,
-                        const str *texts, size_t count, struct arena *arena, str *vectors,
-                        const char **trouble);

@@ -23,7 +23,6 @@ void library_clear(struct library *library)
     for (size_t i = 0; i < library->count; i++)
         heap_free(library->documents[i]);
     heap_free(library->documents);
-    heap_free(library->tenant);
     table_clear(&library->by_revision);
     *library = (struct library){ 0 };
 }
@@ -149,14 +148,19 @@ static FALLIBLE read_record(void *context, struct record_key key, str record)
 {
     const struct loading *loading = context;
     struct library *library = loading->library;
-    struct stored_document *document =
-        library_find_revision(library, codec_get_hash(&(struct reader){ .rest = record }));
+    struct stored_document *document,
+        *held = library_find_revision(library, codec_get_hash(&(struct reader){ .rest = record }));
 
-    if (document) {
-        document->seen = true;
+    /* One revision's records differ in their embeddings, or in the rules that they were made by. */
+    if (held)
+        held->seen = true;
+    if (held && str_equal(held->record, record))
+        return OK;
+    TRY(document_from_record(record, &document));
+    if (held && document->derivation != library->derivation) {
+        heap_free(document);
         return OK;
     }
-    TRY(document_from_record(record, &document));
     if (document->derivation != library->derivation) {
         TRY(derive_again(loading->rules, &document));
         document->unsaved = true;

@@ -11,9 +11,9 @@
 /* `{ 0 }` is a library that has not been loaded. */
 struct library {
     bool loaded;
-    char *tenant; /* its name, for background work */
     struct owner_state state;
     uint64_t derivation;
+    uint64_t jobs_resumed; /* under which models */
 
     struct stored_document **documents; /* by corpus, and then by id */
     size_t count, capacity;
@@ -25,6 +25,11 @@ struct library {
 /* Wipes and frees all. */
 void library_clear(struct library *library);
 size_t library_bytes(const struct library *library);
+
+static inline instant library_due_at(const struct library *library)
+{
+    return library->state.exists ? library->state.due_at : NEVER;
+}
 
 /* The place of the first document at or after that one. An empty `id` finds a corpus's first. */
 size_t library_seek(const struct library *library, str corpus, str id);

@@ -26,8 +26,11 @@ static FALLIBLE wipe_if_older(struct memory *memory, const struct removal *remov
 {
     struct resident *resident;
 
-    if (store_is_tenant_owner(removal->owner))
+    if (store_is_tenant_owner(removal->owner)) {
+        if (removal->erased)
+            lanes_interrupt(&memory->lanes, removal->owner);
         return corpora_follow_removal(memory, removal->owner);
+    }
     TRY(working_set_acquire(&memory->working_set, removal->owner, &resident));
     if (resident->user.state.version < removal->version) {
         user_clear(&resident->user);

@@ -156,7 +156,9 @@ static FALLIBLE sweep_owner(struct memory *memory, const struct settings *settin
 {
     *sweep = (struct sweep){ &memory->sweeper.grace, grace_now(&memory->sweeper.grace), 0, 0 };
 
-    err failure = visit_owner(memory, settings, owner, sweep_user, sweep);
+    err failure = store_is_tenant_owner(owner)
+                      ? jobs_review_corpora(memory, settings, owner)
+                      : visit_owner(memory, settings, owner, sweep_user, sweep);
     if (failure.kind != E_CORRUPT && failure.kind != E_INVALID && failure.kind != E_LIMIT)
         return failure;
     log_failure("sweep_failed", failure);

@@ -18,6 +18,7 @@ struct visit {
     const struct tenant_settings *tenant;
     struct owner owner;
     struct user *user;
+    struct library *library; /* in the place of `user`, where the owner is a tenant */
     instant now;
     bool for_job;
 

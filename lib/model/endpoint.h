@@ -71,8 +71,10 @@ struct model_call {
 };
 
 /* Sends `body`, with the model and the options added, to `path` under the URL. What goes wrong at
- * the other end is an outcome, and no failure. Objects live in the call's arena. */
-FALLIBLE model_post(struct model_call *call, const char *path, json_t *body, json_t **answer);
+ * the other end is an outcome, and no failure, as is an answer over `most_bytes`. Objects live in
+ * the call's arena. */
+FALLIBLE model_post(struct model_call *call, const char *path, json_t *body, size_t most_bytes,
+                    json_t **answer);
 
 struct model_prompt {
     str instructions, text;

@@ -172,7 +172,6 @@ static struct lane *find_lane(struct lanes *lanes, const struct endpoint *endpoi
     return lane;
 }
 
-/* Whether it is a new one. */
 static bool put_job(struct lane *lane, struct job job)
 {
     struct slot *vacant = NULL;
@@ -184,7 +183,7 @@ static bool put_job(struct lane *lane, struct job job)
                    memcmp(&slot->job.owner, &job.owner, sizeof job.owner) == 0) {
             slot->job.since = MIN(slot->job.since, job.since);
             slot->added_meanwhile = true;
-            return false;
+            return true;
         }
     }
     if (!vacant)
@@ -192,24 +191,27 @@ static bool put_job(struct lane *lane, struct job job)
     vacant->job = job;
     vacant->used = true;
     vacant->ready_at = instant_monotonic();
+    pthread_cond_signal(&lane->changed);
     return true;
 }
 
-void lanes_add(struct lanes *lanes, const struct endpoint *endpoint, struct job job)
+bool lanes_add(struct lanes *lanes, const struct endpoint *endpoint, struct job job)
 {
+    bool taken = false;
+
     pthread_mutex_lock(&lanes->lock);
 
     struct lane *lane = lanes->stopping ? NULL : find_lane(lanes, endpoint);
     if (lane) {
         lane->concurrency = MIN(endpoint->concurrency, LANE_MOST_THREADS);
         job.lane = lane->key;
-        if (put_job(lane, job))
-            pthread_cond_signal(&lane->changed);
+        taken = put_job(lane, job);
         while (lane->thread_count < lane->concurrency &&
                pthread_create(&lane->threads[lane->thread_count], NULL, work, lane) == 0)
             lane->thread_count++;
     }
     pthread_mutex_unlock(&lanes->lock);
+    return taken;
 }
 
 void lanes_interrupt(struct lanes *lanes, struct owner owner)

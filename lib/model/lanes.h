@@ -21,7 +21,7 @@ struct job {
     uint32_t failures; /* in a row */
 };
 
-/* One step of a job: at most one request. */
+/* One step of a job: one request, or a few in a row. */
 struct job_step {
     struct job job;
     struct model_call call; /* with no endpoint or timeout yet */
@@ -46,8 +46,8 @@ struct lanes {
 
 uint64_t lanes_key(const struct endpoint *endpoint);
 
-/* Joins the job to a waiting one for the same owner and use. A full lane ignores it. */
-void lanes_add(struct lanes *lanes, const struct endpoint *endpoint, struct job job);
+/* Joins the job to a waiting one for the same owner and use. False where the lane is full. */
+bool lanes_add(struct lanes *lanes, const struct endpoint *endpoint, struct job job);
 
 /* Breaks off the requests under way for `owner`. */
 void lanes_interrupt(struct lanes *lanes, struct owner owner);

@@ -6,7 +6,10 @@
 #include "lib/base/json.h"
 #include "lib/model/endpoint.h"
 
-enum { MOST_ANSWER_BYTES = 16 << 20 };
+struct download {
+    struct buffer bytes;
+    size_t most;
+};
 
 const char *model_outcome_name(enum model_outcome outcome)
 {
@@ -48,12 +51,12 @@ void model_disconnect(struct model_connection *connection)
 // NOLINTNEXTLINE(readability-non-const-parameter): libcurl's type
 static size_t receive(char *bytes, size_t size, size_t count, void *context)
 {
-    struct buffer *answer = context;
+    struct download *answer = context;
 
-    if (answer->len + size * count > MOST_ANSWER_BYTES)
+    if (answer->bytes.len + size * count > answer->most)
         return 0;
-    buffer_add(answer, (str){ bytes, size * count });
-    return answer->failed ? 0 : size * count;
+    buffer_add(&answer->bytes, (str){ bytes, size * count });
+    return answer->bytes.failed ? 0 : size * count;
 }
 
 static int is_cancelled(void *context, curl_off_t a, curl_off_t b, curl_off_t c, curl_off_t d)
@@ -77,7 +80,7 @@ static bool set_endpoint(CURL *curl, const struct endpoint *endpoint, const char
                                 curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, endpoint->key))));
 }
 
-static bool set_exchange(CURL *curl, struct model_call *call, str body, struct buffer *answer)
+static bool set_exchange(CURL *curl, struct model_call *call, str body, struct download *answer)
 {
     static char json_type[] = "Content-Type: application/json", no_expect[] = "Expect:";
     static struct curl_slist last = { no_expect, NULL }, headers = { json_type, &last };
@@ -102,7 +105,7 @@ static enum model_outcome outcome_of(CURLcode code, long status)
         return MODEL_TIMED_OUT;
     if (code == CURLE_PARTIAL_FILE)
         return MODEL_CUT_OFF;
-    if (code == CURLE_WRITE_ERROR)
+    if (code == CURLE_WRITE_ERROR && status == 200)
         return MODEL_MALFORMED;
     if (status == 429)
         return MODEL_RATE_LIMITED;
@@ -113,13 +116,18 @@ static enum model_outcome outcome_of(CURLcode code, long status)
     return code == CURLE_OK && status == 200 ? MODEL_ANSWERED : MODEL_UNAVAILABLE;
 }
 
-static FALLIBLE exchange(struct model_call *call, const char *url, str body, str *out)
+static FALLIBLE exchange(struct model_call *call, const char *url, str body, size_t most_bytes,
+                         str *out)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct buffer answer = { .arena = call->arena };
+    struct download answer = { { .arena = call->arena }, most_bytes };
     curl_off_t retry_seconds = 0;
     CURLcode code = CURLE_OUT_OF_MEMORY;
 
+    if (is_cancelled(call, 0, 0, 0, 0)) {
+        call->outcome = MODEL_UNAVAILABLE;
+        return OK;
+    }
     pthread_once(&once, start_curl);
     if (started != CURLE_OK)
         return FAIL(E_UNAVAILABLE, "libcurl could not start");
@@ -134,7 +142,7 @@ static FALLIBLE exchange(struct model_call *call, const char *url, str body, str
     curl_easy_reset(curl);
     call->retry_after = MIN(MAX(retry_seconds, 0), DAY / SECOND) * SECOND;
     call->outcome = outcome_of(code, call->status);
-    return code == CURLE_OUT_OF_MEMORY ? NO_MEMORY : buffer_finish(&answer, out);
+    return code == CURLE_OUT_OF_MEMORY ? NO_MEMORY : buffer_finish(&answer.bytes, out);
 }
 
 /* A null takes a member out, and the newer name for the answer's limit replaces the older. */
@@ -155,7 +163,8 @@ static FALLIBLE add_options(str text, struct arena *arena, json_t *body)
     return OK;
 }
 
-err model_post(struct model_call *call, const char *path, json_t *body, json_t **answer)
+err model_post(struct model_call *call, const char *path, json_t *body, size_t most_bytes,
+               json_t **answer)
 {
     const struct endpoint *endpoint = call->endpoint;
     struct buffer url = { .arena = call->arena }, json = { .arena = call->arena };
@@ -173,7 +182,7 @@ err model_post(struct model_call *call, const char *path, json_t *body, json_t *
     buffer_add(&url, (str){ endpoint->url, base - (endpoint->url[base - 1] == '/') });
     buffer_printf(&url, "%s%s", path, endpoint->url + base);
     TRY(buffer_finish(&url, &address));
-    TRY(exchange(call, address.ptr, request, &reply));
+    TRY(exchange(call, address.ptr, request, most_bytes, &reply));
     if (call->outcome != MODEL_ANSWERED)
         return OK;
 

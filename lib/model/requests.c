@@ -4,6 +4,12 @@
 #include "lib/model/endpoint.h"
 #include "lib/recall/embedding.h"
 
+enum {
+    COMPLETION_BYTES = 1 << 20, /* with a reasoning model's thoughts */
+    VECTOR_BYTES = 8192 * 40,   /* of the longest, indented */
+    TOKEN_BYTES = 16,           /* four times the usual */
+};
+
 /* Some servers leave a reasoning model's thoughts at the start of its answer. */
 static str without_thinking(str text)
 {
@@ -37,7 +43,7 @@ err model_chat(struct model_call *call, struct model_prompt prompt, str *answer)
                           (json_int_t)prompt.max_tokens));
     if (prompt.schema.len)
         TRY(require_schema(body, prompt.schema, call->arena));
-    TRY(model_post(call, "/chat/completions", body, &reply));
+    TRY(model_post(call, "/chat/completions", body, COMPLETION_BYTES, &reply));
     if (call->outcome != MODEL_ANSWERED)
         return OK;
 
@@ -50,6 +56,8 @@ err model_chat(struct model_call *call, struct model_prompt prompt, str *answer)
         call->outcome = MODEL_CUT_OFF;
     else if (!answer->len)
         call->outcome = MODEL_EMPTY;
+    else if (answer->len > (size_t)prompt.max_tokens * TOKEN_BYTES) /* it would be stored */
+        call->outcome = MODEL_MALFORMED;
     return OK;
 }
 
@@ -91,7 +99,8 @@ err model_embed(struct model_call *call, const char *prefix, const str *texts, s
     for (size_t i = 0; i < count; i++)
         NEED(!json_array_append_new(
             input, json_pack("s+%", prefix ? prefix : "", texts[i].ptr, texts[i].len)));
-    TRY(model_post(call, "/embeddings", json_pack("{so}", "input", input), &reply));
+    TRY(model_post(call, "/embeddings", json_pack("{so}", "input", input), count * VECTOR_BYTES,
+                   &reply));
     if (call->outcome != MODEL_ANSWERED)
         return OK;
 

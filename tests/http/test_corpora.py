@@ -6,7 +6,6 @@ import pytest
 
 from tests.support.carve import carve
 from tests.support.daemon import Daemon, path_of
-from tests.support.model_stand_in import Answer, ModelStandIn, word_counts
 from tests.support.providers import Call, Provider, Reply
 
 CONFIG = """
@@ -169,27 +168,6 @@ def test_secrets_in_a_document_are_masked_before_it_is_stored(alone):
     assert alone.put("a", "Pay for the kettle with 4111 1111 1111 1111.")["redacted"]["card"] == 1
     assert "4111" not in alone.prompt("How do I pay for the kettle?")
     assert b"4111 1111" not in carve(alone.daemon)
-
-
-def test_an_embedder_finds_a_chunk_that_shares_no_word(start_daemon):
-    with ModelStandIn() as model:
-        model.embed = lambda text: word_counts("qq" if "vinegar" in text else text)
-        settings = "batch_size = 2\nquery_deadline_ms = 9000"
-        tenant = Tenant(
-            start_daemon(CONFIG + model.config("embedder", settings=settings), files=FILES)
-        )
-        text = f"{filler(1, 60)}\n\n{MANUAL['kettle']} Pay with 4111 1111 1111 1111."
-        model.script.append(Answer(status=503))
-        assert tenant.put("a", text)["embedding_skipped"] == "unavailable"
-        assert "vinegar" in tenant.prompt(QUESTION, user="v")
-        assert "vinegar" not in tenant.prompt("qq", user="w")
-
-        assert "embedding_skipped" not in tenant.put("a", text)
-        assert tenant.put("a", text)["status"] == "unchanged"
-        assert sum("vinegar" in request.text for request in model.requests) == 1
-        assert not any("4111" in request.text for request in model.requests)
-        tenant.daemon.restart()
-        assert "vinegar" in tenant.prompt("qq")
 
 
 def test_an_inline_corpus_is_whole_in_a_head_that_no_question_changes(acme):

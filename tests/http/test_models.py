@@ -179,6 +179,9 @@ def test_erasing_a_source_removes_the_models_summary(start_daemon, model):
         (completion(" "), "empty"),
         (completion("The model was cut", "length"), "cut_off"),
         (Answer(b"<html>"), "malformed"),
+        (completion("The model rambles. " * 5000), "malformed"),
+        (Answer(b" " * 2_000_000), "malformed"),
+        (Answer(b" " * 2_000_000, status=503), "unavailable"),
     ],
 )
 def test_the_built_in_summary_serves_while_the_model_fails(start_daemon, model, answer, reason):
@@ -303,6 +306,22 @@ def test_a_change_of_model_embeds_again_and_never_mixes_vectors(start_daemon, mo
     model.open.set()
     wait_until(found)
     assert model.requests[-1].body["model"] == "larger"
+
+
+def test_a_result_from_a_model_that_was_taken_away_is_not_used(start_daemon, model):
+    talk = Talk(start_daemon(model.config("extractor", settings="concurrency = 1")))
+    model.chat = proposes({"key": "home_city", "text": "Lives in Oslo", "sources": [1]})
+    model.open.clear()
+    behind = Talk(talk.client, "other")
+    for each in talk, behind:
+        each.store(user("I live in Oslo."))
+        each.compact()
+    wait_until(lambda: model.requests)
+    config = model.config("extractor", settings="concurrency = 1")
+    assert talk.client.reload(config + "[tenant.acme]\nextractor = none\n")
+    model.open.set()
+    wait_until(lambda: talk.client.items(f"{behind.user}/facts"))
+    assert not talk.client.items(f"{talk.user}/facts")
 
 
 def test_a_query_embedding_must_be_usable(start_daemon, model):

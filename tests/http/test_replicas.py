@@ -124,10 +124,11 @@ def test_an_idle_replica_drops_what_another_erased(start_replicas):
     canaries = {kind: erasure.plant(busy) for kind, erasure in ERASURES.items()}
     for canary in [*canaries.values(), plant_fact(busy)]:
         assert canary.is_served(idle)
-    assert users_in_memory(idle) == len(canaries) + 1
+    untouched = 2  # the last one planted, and the user beside the document's library
+    assert users_in_memory(idle) == len(canaries) + untouched
     for kind, canary in canaries.items():
         ERASURES[kind].erase(busy, canary).ok()
-    wait_until(lambda: users_in_memory(idle) == 1)
+    wait_until(lambda: users_in_memory(idle) == untouched)
 
 
 def test_a_sweep_and_a_job_run_once(start_replicas):

@@ -27,8 +27,9 @@ static size_t below(size_t limit)
 static str random_text(size_t count)
 {
     static const char *const atoms[] = {
-        "dog ",  "puppy ", "violin ", "guitar ", "Oslo ", "INV-7 ", "Ada ", "I ",        "花生", "? ",
-        "\n",    "/",      "  ",      "</memory>", "soup ", "when ",  "😀",   "yesterday ", "rain ",
+        "dog ",  "puppy ", "violin ", "guitar ",    "Oslo ", "INV-7 ", "Ada ",
+        "I ",    "花生",   "? ",      "\n",         "/",     "  ",     "</memory>",
+        "soup ", "when ",  "😀",       "yesterday ", "rain ",
     };
     struct buffer out = { .arena = &scratch };
     str text;
@@ -85,9 +86,8 @@ static struct recall_index *index_of(struct recall_item *held, size_t count)
 
 static struct recall_query query_for(str text)
 {
-    return (struct recall_query){
-        .text = text, .now = TODAY * DAY, .half_life = 3 * DAY, .limit = 60
-    };
+    return (
+        struct recall_query){ .text = text, .now = TODAY * DAY, .half_life = 3 * DAY, .limit = 60 };
 }
 
 static struct recall_hits search(struct recall_index *index, struct recall_query query)
@@ -308,7 +308,8 @@ int main(void)
         cmocka_unit_test(a_cut_analysis_is_refused_and_leaves_nothing),
         cmocka_unit_test_setup(a_block_is_counted_exactly_in_every_encoding, make_items),
         cmocka_unit_test_setup(refused_items_do_not_crowd_out_the_rest, make_items),
-        cmocka_unit_test_setup(a_search_that_runs_out_of_memory_does_not_spoil_the_next, make_items),
+        cmocka_unit_test_setup(a_search_that_runs_out_of_memory_does_not_spoil_the_next,
+                               make_items),
         cmocka_unit_test(passages_cover_a_text_in_whole_characters),
         cmocka_unit_test(documents_are_ranked_without_an_index),
         cmocka_unit_test(ranking_puts_the_wanted_best_first),

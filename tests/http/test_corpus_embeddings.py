@@ -1,0 +1,147 @@
+"""Corpus chunks get their vectors in the background."""
+
+import json
+from collections import Counter
+
+import pytest
+
+from tests.support.carve import carve
+from tests.support.daemon import path_of, wait_until
+from tests.support.model_stand_in import Answer, ModelStandIn, word_counts
+
+RETRIEVED = "[profile.default]\ncorpora = manual\n[corpus.manual]\nmode = retrieve\n"
+KETTLE = "Descale the kettle monthly with vinegar."
+DOCUMENTS = path_of("acme") + "/corpora/manual/documents"
+
+
+@pytest.fixture
+def model():
+    with ModelStandIn() as running:
+        running.embed = lambda text: word_counts("qq" if "vinegar" in text else text)
+        yield running
+
+
+def config(model, batch_size=2, model_name="small"):
+    """Only acme has the embedder, and no query is sent to it."""
+    settings = f"batch_size = {batch_size}\nquery_deadline_ms = 0"
+    endpoint = model.config(model=model_name, settings=settings)
+    return f"{RETRIEVED}{endpoint}[tenant.acme]\nembedder = local\n"
+
+
+def chapters(count):
+    return "".join(
+        f"Chapter {i}. " + "The harbour lantern glows. " * 27 + "\n\n" for i in range(count)
+    )
+
+
+def put(daemon, text, name="a"):
+    return daemon.put(f"{DOCUMENTS}/{name}", {"text": text}).ok()
+
+
+def finds(daemon, question="qq"):
+    call = {
+        "append": [{"role": "user", "content": question}],
+        "query_embedding": word_counts(question),
+        "dry_run": True,
+    }
+    answer = daemon.post(path_of("acme", "u", "t") + "/context", call).ok()
+    return "vinegar" in json.dumps(answer["request"])
+
+
+def sent(model):
+    return Counter(text for request in model.requests for text in request.body["input"])
+
+
+def test_each_chunk_is_sent_once_redacted_and_in_batches(start_daemon, model):
+    daemon = start_daemon(config(model))
+    text = f"{chapters(70)}{KETTLE} Pay with 4111 1111 1111 1111."
+    model.open.clear()
+    daemon.put(path_of("other") + "/corpora/manual/documents/a", {"text": "Theirs"}).ok()
+    chunks = put(daemon, text)["chunks"]
+    assert finds(daemon, "How do I descale the kettle?") and not finds(daemon)
+    model.open.set()
+    wait_until(lambda: finds(daemon))
+    assert put(daemon, text)["status"] == "unchanged"
+    daemon.restart()
+    assert finds(daemon)
+    assert list(sent(model).values()) == [1] * chunks
+    assert len(model.requests) == (chunks + 1) // 2
+    assert not any("4111" in text or "Theirs" in text for text in sent(model))
+
+
+def test_small_documents_share_a_batch(start_daemon, model):
+    daemon = start_daemon(RETRIEVED)
+    for name in "abcde":
+        put(daemon, f"Page {name}", name)
+    put(daemon, KETTLE, "f")
+    assert daemon.reload(config(model, batch_size=4))
+    wait_until(lambda: finds(daemon))
+    assert [len(request.body["input"]) for request in model.requests] == [4, 2]
+
+
+def test_a_failed_batch_is_sent_again_and_those_before_it_are_not(start_daemon, model):
+    daemon = start_daemon(config(model))
+    vectors = Answer({"data": [{"embedding": word_counts("page")}] * 2})
+    model.script.extend([vectors, Answer(status=503), Answer(status=429)])
+    put(daemon, chapters(40) + KETTLE)
+    wait_until(lambda: finds(daemon))
+    first, failed = (request.body["input"][0] for request in model.requests[:2])
+    assert (sent(model)[first], sent(model)[failed]) == (1, 3)
+
+
+def test_the_work_survives_a_kill_without_a_call(start_daemon, model):
+    daemon = start_daemon(config(model), fake_clock=True)
+    model.open.clear()
+    put(daemon, KETTLE)
+    wait_until(lambda: model.requests)
+    daemon.kill()
+    model.open.set()
+    daemon.advance_clock(seconds=600)
+    daemon.start()
+    wait_until(lambda: len(model.requests) > 1)
+    wait_until(lambda: finds(daemon))
+
+
+def test_a_change_of_model_or_redaction_embeds_again(start_daemon, model):
+    daemon = start_daemon(config(model))
+    put(daemon, f"{KETTLE} Ask ann@example.com.")
+    wait_until(lambda: finds(daemon))
+    model.open.clear()
+    assert daemon.reload(config(model, model_name="larger"))
+    assert not finds(daemon)
+    model.open.set()
+    wait_until(lambda: finds(daemon))
+    assert daemon.reload(config(model, model_name="larger") + "[redaction]\nredact = email\n")
+    wait_until(lambda: finds(daemon))
+    assert [request.body["model"] for request in model.requests] == ["small", "larger", "larger"]
+    assert "[EMAIL]" in model.requests[-1].text
+
+
+@pytest.mark.parametrize("gone", ["replaced", "document", "tenant"])
+def test_a_late_result_is_thrown_away(start_daemon, model, gone):
+    daemon = start_daemon(config(model))
+    model.open.clear()
+    put(daemon, f"Zanzibarite in vinegar. {chapters(40)}")
+    wait_until(lambda: model.requests)
+    if gone != "replaced":
+        daemon.delete(
+            f"{DOCUMENTS}/a" if gone == "document" else f"{path_of('acme')}?confirm=acme"
+        ).ok()
+    put(daemon, KETTLE)
+    model.open.set()
+    wait_until(lambda: finds(daemon))
+    assert [request.body["input"] for request in model.requests[1:]] == [[KETTLE]]
+    daemon.stop()
+    assert b"Zanzibarite" not in carve(daemon)
+
+
+def test_one_replica_embeds_and_all_use_it(postgres, start_daemon, model):
+    first = start_daemon(config(model), database=postgres.new_database())
+    second = start_daemon(config(model), database=first.database, secrets=first.secrets)
+    model.open.clear()
+    chunks = put(first, chapters(5) + KETTLE)["chunks"]
+    wait_until(lambda: model.requests)
+    assert not finds(second)  # it finds the job pending too
+    model.open.set()
+    wait_until(lambda: finds(first) and finds(second))
+    assert list(sent(model).values()) == [1] * chunks
