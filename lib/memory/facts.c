@@ -129,7 +129,7 @@ static FALLIBLE find_held(const struct user *user, const struct fact_input *fact
 static enum fact_status status_against(const struct fact_input *fact, const struct item *draft,
                                        const struct item *held)
 {
-    if (!held || held->hidden)
+    if (held->hidden)
         return FACT_CREATED;
     if (secret_equal(held->digest, draft->digest) ||
         (fact->imported && str_equal(held->recall.text, fact->text)))
@@ -146,20 +146,21 @@ err facts_write(struct visit *visit, const struct fact_input *fact, struct fact_
     TRY(start_draft(visit, fact, &draft));
 
     TRY(find_held(visit->user, fact, &draft, &held));
-    *out = (struct fact_outcome){ .id = fact->id, .status = status_against(fact, &draft, held) };
-    if (out->status != FACT_CREATED)
+    enum fact_status status = held ? status_against(fact, &draft, held) : FACT_CREATED;
+    *out = (struct fact_outcome){ .id = fact->id, .status = status };
+    if (status != FACT_CREATED)
         TRY(arena_copy(visit->arena, held->recall.id, &out->id));
     else if (!fact->id.ptr)
         TRY(make_id(visit->arena, &out->id));
-    if (out->status == FACT_STALE || (out->status == FACT_DUPLICATE && fact->imported))
+    if (status == FACT_STALE || (status == FACT_DUPLICATE && fact->imported))
         return OK;
 
-    if (out->status == FACT_DUPLICATE) {
+    if (status == FACT_DUPLICATE) {
         instant created_at = MAX(draft.recall.created_at, held->recall.created_at);
 
         draft = *held;
         draft.recall.created_at = created_at;
-    } else if (out->status == FACT_REPLACED) {
+    } else if (status == FACT_REPLACED) {
         draft.pinned = held->pinned;
     }
     draft.recall.id = out->id;

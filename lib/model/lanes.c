@@ -72,8 +72,10 @@ static void follow_call(struct lane *lane, const struct model_call *call)
         return;
     }
     pause->cause = call->outcome;
-    pause->until = MAX(pause->until,
-                       instant_monotonic() + lanes_backoff(++pause->failures, call->retry_after));
+    pause->failures++;
+
+    duration until = instant_monotonic() + lanes_backoff(pause->failures, call->retry_after);
+    pause->until = MAX(pause->until, until);
 }
 
 static void settle(struct lane *lane, struct slot *slot, const struct job_step *step)

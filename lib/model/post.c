@@ -179,8 +179,8 @@ err model_post(struct model_call *call, const char *path, json_t *body, size_t m
     TRY(buffer_finish(&json, &request));
 
     /* Azure's addresses end in a query. */
-    buffer_add(&url, (str){ endpoint->url, base - (endpoint->url[base - 1] == '/') });
-    buffer_printf(&url, "%s%s", path, endpoint->url + base);
+    buffer_printf(&url, "%.*s%s%s", (int)base - (endpoint->url[base - 1] == '/'), endpoint->url,
+                  path, endpoint->url + base);
     TRY(buffer_finish(&url, &address));
     TRY(exchange(call, address.ptr, request, most_bytes, &reply));
     if (call->outcome != MODEL_ANSWERED)

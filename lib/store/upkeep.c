@@ -13,7 +13,7 @@
 
 enum { OWNERS_A_PAGE = 256, BATCH_RECORDS = 512, BATCH_BYTES = 2 << 20, LEAST_LIFT = 1 << 20 };
 
-#define STORE(name) __attribute__((cleanup(close_store))) struct store *name = NULL
+#define STORE(name) __attribute__((cleanup(close_store))) struct store *(name) = NULL
 
 static void close_store(struct store **store)
 {

@@ -307,7 +307,8 @@ err encoder_run(const struct encoder *encoder, struct encoder_frame frame, const
     if (out->columns != encoder->dims)
         return UNSUITABLE;
     if (sched_getaffinity(0, sizeof processors, &processors) == 0)
-        count = (size_t)MIN(MAX(CPU_COUNT(&processors), 1), MOST_THREADS);
+        count = (size_t)CPU_COUNT(&processors);
+    count = MIN(MAX(count, 1), MOST_THREADS);
     for (size_t i = 0; i < count; i++)
         TRY(equip(&job, &arena, &workers[i]));
 

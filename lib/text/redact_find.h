@@ -47,12 +47,12 @@ void redact_find_private_keys(struct redact_scan *scan);
 void redact_find_emails(struct redact_scan *scan);
 void redact_find_ipv6(struct redact_scan *scan);
 
-/* Each looks at the run of digits that starts at `at`, and returns the end of what it found, or 0.
+/* Each looks at the run of digits that starts there, and returns the end of what it found, or 0.
  * `digits` counts those of the runs that follow closely too. */
-size_t redact_card_at(struct redact_scan *scan, size_t at);
+size_t redact_card_at(struct redact_scan *scan, size_t from);
 size_t redact_national_id_at(struct redact_scan *scan, size_t at, size_t digits);
 size_t redact_iban_at(struct redact_scan *scan, size_t at);
-size_t redact_ipv4_at(struct redact_scan *scan, size_t at);
+size_t redact_ipv4_at(struct redact_scan *scan, size_t from);
 
 void redact_phone_at(struct redact_scan *scan, size_t at);
 

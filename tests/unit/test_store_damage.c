@@ -7,8 +7,7 @@
 
 enum { PAGE = 4096, FIRST_COPY = 2 * PAGE, EXTENT = 16 * PAGE };
 
-/* Reads a row of a closed store, and replaces it if `value` is given: by nothing, if it is absent.
- */
+/* Reads a row of a closed store, and replaces it with any `value`; an absent one removes it. */
 static str swap_row(struct fixture *f, struct row_key key, const str *value)
 {
     MDB_env *env;
@@ -17,10 +16,11 @@ static str swap_row(struct fixture *f, struct row_key key, const str *value)
     MDB_val at = { key.len, key.bytes }, old = { 0 };
     str copy;
 
-    assert_int_equal(mdb_env_create(&env) || mdb_env_open(env, f->data, 0, 0600) ||
-                         mdb_txn_begin(env, NULL, 0, &txn) || mdb_dbi_open(txn, NULL, 0, &table) ||
-                         mdb_get(txn, table, &at, &old),
-                     0);
+    assert_int_equal(mdb_env_create(&env), 0);
+    assert_int_equal(mdb_env_open(env, f->data, 0, 0600), 0);
+    assert_int_equal(mdb_txn_begin(env, NULL, 0, &txn), 0);
+    assert_int_equal(mdb_dbi_open(txn, NULL, 0, &table), 0);
+    assert_int_equal(mdb_get(txn, table, &at, &old), 0);
     assert_ok(arena_copy(&f->arena, (str){ old.mv_data, old.mv_size }, &copy));
     if (value && value->ptr)
         mdb_put(txn, table, &at, &(MDB_val){ value->len, (void *)value->ptr }, 0);

@@ -51,10 +51,11 @@ static void find_places(struct fixture *f, struct places *places)
     MDB_dbi table;
     MDB_cursor *cursor;
 
-    assert_int_equal(mdb_env_create(&env) || mdb_env_open(env, f->data, 0, 0600) ||
-                         mdb_txn_begin(env, NULL, 0, &txn) || mdb_dbi_open(txn, NULL, 0, &table) ||
-                         mdb_cursor_open(txn, table, &cursor),
-                     0);
+    assert_int_equal(mdb_env_create(&env), 0);
+    assert_int_equal(mdb_env_open(env, f->data, 0, 0600), 0);
+    assert_int_equal(mdb_txn_begin(env, NULL, 0, &txn), 0);
+    assert_int_equal(mdb_dbi_open(txn, NULL, 0, &table), 0);
+    assert_int_equal(mdb_cursor_open(txn, table, &cursor), 0);
     for (MDB_val key, value; mdb_cursor_get(cursor, &key, &value, MDB_NEXT) == 0;) {
         /* The few bytes that name the store's own rows are as vital as LMDB's page heads. */
         if (*(const char *)key.mv_data > TAG_META)
