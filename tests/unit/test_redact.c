@@ -241,7 +241,7 @@ static void any_mixture_is_masked_once_and_stays_json(void **state)
         ("sk-" RANDOM),
         (PEM("BEGIN")),
         (PEM("END")),
-        RANDOM,
+        (RANDOM),
         "card",
         "call",
         "secret",
