@@ -1,6 +1,7 @@
 """Times calls through the C load client, and the floors that they are compared with."""
 
 import json
+import os
 import statistics
 import struct
 import subprocess
@@ -88,6 +89,21 @@ def in_turns(
             share = slice(len(calls) * index // rounds, len(calls) * (index + 1) // rounds)
             samples[name] += server.play(calls[share])
     return samples
+
+
+@contextmanager
+def on_core(index: int) -> Iterator[None]:
+    """Keeps the programs that start meanwhile on one of the allowed cores.
+
+    Waking another core can cost more than a call does, so a ratio to the HTTP floor means little
+    while the scheduler may place the floor one way and the daemon the other.
+    """
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {sorted(allowed)[index]})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
 
 
 FLOOR_CALL = Call("POST", "/", b"x" * 300)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from tests.bench import _workload as work
 from tests.bench._report import QUICK, duration, table
-from tests.bench._timing import FLOOR_CALL, Call, Server, fresh_daemon, http_floor, median
+from tests.bench._timing import FLOOR_CALL, Call, Server, fresh_daemon, http_floor, median, on_core
 from tests.support.daemon import Daemon, path_of
 
 CALLS = 20 if QUICK else 100
@@ -191,12 +191,12 @@ def operations(daemon: Daemon) -> Iterator[str]:
 
 
 def main() -> None:
-    with fresh_daemon(**work.router_options()) as daemon, http_floor() as floor:
+    with on_core(0), fresh_daemon(**work.router_options()) as daemon, http_floor() as floor:
         small, large = measure(daemon, 1), measure(daemon, 100)
         floor_seconds = median(floor.play([FLOOR_CALL] * 2000))
         untimed = [f"`{name}`" for name in operations(daemon) if name not in small]
     table(
-        f"Every route (medians; the HTTP floor is {duration(floor_seconds)})",
+        f"Every route (medians on one core; the HTTP floor is {duration(floor_seconds)})",
         ["Route", "Small", "Reply, KB", "100 times as large", "Reply, KB"],
         ([f"`{name}`", *small[name], *large[name]] for name in small),
     )

@@ -8,6 +8,7 @@ import sysconfig
 import time
 import timeit
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from tests.bench._timing import (
     http_floor,
     in_turns,
     median,
+    on_core,
     opening_floor,
     p99,
     resident_mb,
@@ -44,23 +46,26 @@ def new_thread(daemon: Daemon, messages: int, **options: Any) -> str:
     return thread
 
 
-def dry_runs(daemon: Daemon, floor: Server) -> Iterator[Target]:
-    server = Server.of(daemon)
+def dry_runs() -> Iterator[Target]:
     sizes = {"1,000": 1000, "10,000": 10_000} | ({} if QUICK else {"100,000": 100_000})
-    contenders = {
-        name: (server, work.dry_runs(new_thread(daemon, size), CALLS))
-        for name, size in sizes.items()
-    }
-    samples = in_turns({"floor": (floor, [FLOOR_CALL] * CALLS), **contenders}, ROUNDS)
-    took = {name: median(found) for name, found in samples.items()}
-    reply_kb = statistics.median(sample.reply_bytes for sample in samples["1,000"]) / 1000
-    measure = (
-        f"`H/context` under `dry_run`, 1,000 messages ({reply_kb:.0f} KB), over the HTTP floor"
-    )
-    yield ratio(measure, took["1,000"], took["floor"], 5, 3)
-    yield ratio("The same with 10,000", took["10,000"], took["floor"], 12, 6)
-    if not QUICK:
-        yield ratio("The same with 100,000, over 10,000", took["100,000"], took["10,000"], 10, 4)
+    with ExitStack() as running:
+        with on_core(0):
+            floor = running.enter_context(http_floor())
+            daemon = running.enter_context(fresh_daemon())
+        contenders = {"floor": (floor, [FLOOR_CALL] * CALLS)} | {
+            name: (Server.of(daemon), work.dry_runs(new_thread(daemon, size), CALLS))
+            for name, size in sizes.items()
+        }
+        for core, place in ((0, "one core"), (-1, "two cores")):
+            with on_core(core):
+                samples = in_turns(contenders, ROUNDS)
+            took = {name: median(found) for name, found in samples.items()}
+            measure = f"`H/context` under `dry_run`, 1,000 messages, over the HTTP floor; {place}"
+            yield ratio(measure, took["1,000"], took["floor"], 5, 3)
+            yield ratio("The same with 10,000", took["10,000"], took["floor"], 12, 6)
+            if not QUICK:
+                measure = "The same with 100,000, over 10,000"
+                yield ratio(measure, took["100,000"], took["10,000"], 10, 4)
 
 
 def without_recall() -> Iterator[Target]:
@@ -177,7 +182,7 @@ def routing(floor: Server) -> Iterator[Target]:
         samples = in_turns(
             {"route": (Server.of(daemon), calls), "floor": (floor, [FLOOR_CALL] * CALLS)}, ROUNDS
         )
-    measure = "Routing one text among 150 intents, over the HTTP floor"
+    measure = "Routing one text among 150 intents, over the HTTP floor; one core"
     yield ratio(measure, median(samples["route"]), median(samples["floor"]), 2, 1.3)
 
 
@@ -211,16 +216,16 @@ def idle_memory() -> Iterator[Target]:
 
 
 def rows() -> Iterator[Target]:
-    with http_floor() as floor:
-        with fresh_daemon() as daemon:
-            yield from dry_runs(daemon, floor)
+    yield from dry_runs()
+    with on_core(0):
         yield from without_recall()
-        with fresh_daemon() as daemon:
-            yield from durable_calls(daemon, floor)
-            yield from throughput(daemon)
-            yield from counting(daemon)
-            yield from split_writes(daemon)
-        yield from first_call()
+    with http_floor() as floor, fresh_daemon() as daemon:
+        yield from durable_calls(daemon, floor)
+        yield from throughput(daemon)
+        yield from counting(daemon)
+        yield from split_writes(daemon)
+    yield from first_call()
+    with on_core(0), http_floor() as floor:
         yield from routing(floor)
     yield from idle_memory()
 
