@@ -23,8 +23,10 @@ static FALLIBLE check_room(const struct edit *edit, const struct library *librar
                            const struct stored_document *old)
 {
     uint64_t most = MAX(edit->visit.settings->working_set_bytes / 2, LEAST_CORPORA_BYTES);
+
+    /* The old one's vectors free no room, since the new one will have its own. */
     size_t size = edit->document->record.len,
-           growth = size - (old ? MIN(old->record.len, size) : 0);
+           growth = size - (old ? MIN(old->vectors_at, size) : 0);
 
     if (!growth)
         return OK;

@@ -31,6 +31,19 @@ static uint64_t owner_rules(const struct visit *visit)
     return visit->library ? visit->library->derivation : visit->user->rules;
 }
 
+static uint64_t *resumed_under(const struct visit *visit)
+{
+    return visit->library ? &visit->library->jobs_resumed : &visit->user->jobs_resumed;
+}
+
+/* Under other models, background work undoes or drops what was resumed; and the earlier ones may be
+ * back before the next call. */
+static void notice_models(const struct visit *visit)
+{
+    if (*resumed_under(visit) != visit->tenant->models_fingerprint)
+        *resumed_under(visit) = 0;
+}
+
 static bool start(struct visit *visit, enum model_use use, uint64_t since)
 {
     return lanes_add(&visit->memory->lanes, visit->tenant->models[use],
@@ -80,6 +93,7 @@ static bool is_pending(const struct visit *visit, enum model_use use)
 
 void jobs_review(struct visit *visit)
 {
+    notice_models(visit);
     for (enum model_use use = 0; use < MODEL_USES; use++)
         if (is_pending(visit, use))
             start_durably(visit, use, 0);
@@ -102,7 +116,7 @@ err jobs_review_corpora(struct memory *memory, const struct settings *settings, 
 /* What a full lane turns away is offered again at the next call. */
 void jobs_resume(struct visit *visit)
 {
-    uint64_t *resumed = visit->library ? &visit->library->jobs_resumed : &visit->user->jobs_resumed;
+    uint64_t *resumed = resumed_under(visit);
     bool taken = true;
 
     if (*resumed == visit->tenant->models_fingerprint)
@@ -214,6 +228,7 @@ static FALLIBLE read_work(struct visit *visit, void *context)
                            visit->memory, visit->settings, owner_rules(visit),
                            .count = 0 };
     step->finished = true;
+    notice_models(visit);
     if (!endpoint || !owner_exists(visit))
         return OK;
     if (lanes_key(endpoint) != step->job.lane) {

@@ -1,12 +1,15 @@
 """Corpus chunks get their vectors in the background."""
 
 import json
+import random
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.carve import carve
-from tests.support.daemon import path_of, wait_until
+from tests.support.daemon import Daemon, path_of, wait_until
 from tests.support.model_stand_in import Answer, ModelStandIn, word_counts
 
 RETRIEVED = "[profile.default]\ncorpora = manual\n[corpus.manual]\nmode = retrieve\n"
@@ -145,3 +148,116 @@ def test_one_replica_embeds_and_all_use_it(postgres, start_daemon, model):
     model.open.set()
     wait_until(lambda: finds(first) and finds(second))
     assert list(sent(model).values()) == [1] * chunks
+
+
+def test_a_tenant_has_the_usual_embedder_unless_its_section_says_otherwise(start_daemon, model):
+    usual = model.config("embedder", settings="query_deadline_ms = 0")
+    daemon = start_daemon(f"{RETRIEVED}{usual}[tenant.other]\nembedder = none\n")
+    daemon.put(path_of("other") + "/corpora/manual/documents/a", {"text": "Theirs"}).ok()
+    put(daemon, KETTLE)
+    wait_until(lambda: finds(daemon))
+    assert list(sent(model)) == [KETTLE]
+
+
+def test_a_change_of_model_that_is_taken_back_between_calls_embeds_again(start_daemon, model):
+    daemon = start_daemon(config(model))
+    model.open.clear()
+    put(daemon, KETTLE)
+    assert not finds(daemon)
+    wait_until(lambda: model.requests)
+    assert daemon.reload(config(model, model_name="larger"))
+    model.open.set()
+    wait_until(lambda: len(model.requests) == 2)
+    time.sleep(0.3)  # nothing tells of the job's end but a call, which is what must not come
+    assert daemon.reload(config(model))
+    wait_until(lambda: finds(daemon), 10)
+
+
+def test_a_chunk_that_is_always_refused_holds_up_no_other(start_daemon, model):
+    daemon = start_daemon(config(model, batch_size=1))
+    model.script.extend([Answer({"data": [{"embedding": word_counts("page")}]})])
+    model.script.extend([Answer(status=400)] * 4)
+    put(daemon, chapters(3) + KETTLE)
+    wait_until(lambda: finds(daemon))
+    requests = len(model.requests)
+    assert finds(daemon.restart()) and len(model.requests) == requests
+
+
+def test_vectors_make_no_room_for_more_text_in_a_full_quota(start_daemon, model):
+    daemon = start_daemon(config(model, batch_size=64))
+    put(daemon, chapters(40) + KETTLE)
+    wait_until(lambda: finds(daemon))
+    assert daemon.reload(config(model, batch_size=64) + "quota = 1KiB\n")
+    daemon.put(f"{DOCUMENTS}/a", {"text": chapters(42) + KETTLE}).problem(429)
+    assert put(daemon, chapters(39) + KETTLE)["status"] == "replaced"
+    wait_until(lambda: finds(daemon))
+
+
+def test_a_restore_keeps_vectors_and_brings_back_no_erased_document(start_daemon, model, tmp_path):
+    daemon = start_daemon(config(model))
+    put(daemon, KETTLE)
+    wait_until(lambda: finds(daemon))
+    model.open.clear()
+    put(daemon, f"{chapters(40)}Zanzibarite.", "b")
+    put(daemon, "Last", "c")
+    daemon.run("backup", tmp_path / "backup").check_returncode()
+    model.open.set()
+    wait_until(lambda: sent(model)["Last"])
+    daemon.delete(f"{DOCUMENTS}/b").ok()
+    assert b"Zanzibarite" not in carve(daemon)
+    daemon.stop()
+
+    model.requests.clear()
+    restored = Daemon(tmp_path / "restored", config(model), secrets=daemon.secrets)
+    journal = daemon.database or daemon.data / "erasures.journal"
+    restored.run("restore", tmp_path / "backup", "--journal", journal).check_returncode()
+    with restored:
+        assert b"Zanzibarite" not in carve(restored)
+        assert finds(restored)
+        assert wait_until(lambda: list(sent(model))) == ["Last"]
+
+
+@pytest.mark.parametrize("replicas", [1, 2])
+def test_writers_erasers_reloads_and_jobs_at_once(request, start_daemon, model, replicas):
+    database = request.getfixturevalue("postgres").new_database() if replicas > 1 else None
+    daemons = [start_daemon(config(model), database=database)]
+    if replicas > 1:
+        daemons.append(start_daemon(config(model), database=database, secrets=daemons[0].secrets))
+
+    def churn(seed):
+        daemon, chance = daemons[seed % replicas], random.Random(seed)
+        for step in range(60):
+            name = chance.choice("bcd")
+            put(daemon, f"Zanzibarite {seed} {step}. {chapters(chance.randrange(6))}", name)
+            finds(daemon)
+            if chance.random() < 0.3:
+                assert daemon.delete(f"{DOCUMENTS}/{name}").status in (200, 404)
+            if chance.random() < 0.1:
+                daemon.delete(f"{path_of('acme')}?confirm=acme").ok()
+            if seed < replicas and step % 5 == 4:
+                rules = "[redaction]\nredact = email\n" * (step % 2 == 0)
+                assert daemon.reload(config(model) + rules)
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(churn, range(4)))
+    put(daemons[0], KETTLE)
+    for name in "bcd":
+        daemons[-1].delete(f"{DOCUMENTS}/{name}")
+    wait_until(lambda: all(map(finds, daemons)))
+    assert b"Zanzibarite" not in carve(daemons[0])
+    assert not any(daemon.log("job_failed", "sweep_failed", "corpora_failed") for daemon in daemons)
+
+
+def test_a_replica_finishes_what_a_killed_one_began(postgres, start_daemon, model):
+    first = start_daemon(config(model), database=postgres.new_database())
+    second = start_daemon(
+        config(model), database=first.database, secrets=first.secrets, fake_clock=True
+    )
+    model.open.clear()
+    put(first, KETTLE)
+    wait_until(lambda: model.requests)
+    first.kill()
+    model.open.set()
+    second.advance_clock(seconds=600)
+    wait_until(lambda: len(model.requests) == 2)
+    wait_until(lambda: finds(second))
