@@ -9,7 +9,7 @@
 #include "lib/text/redact_plain.h"
 
 enum {
-    RULES_VERSION = 1,  /* raise it when a finder changes, so that what was derived is made again */
+    RULES_VERSION = 2,  /* raise it when a finder changes, so that what was derived is made again */
     SHORTEST_BYTES = 6, /* a@b.cd */
     ROUNDS = 4,
     BASE_STEPS = 4000000,

@@ -43,6 +43,7 @@ size_t redact_gap_length(str text, size_t at);
 
 void redact_find_numbers(struct redact_scan *scan); /* cards, ids, IBANs, phones, IPv4 */
 void redact_find_api_keys(struct redact_scan *scan);
+void redact_find_passwords(struct redact_scan *scan);
 void redact_find_private_keys(struct redact_scan *scan);
 void redact_find_emails(struct redact_scan *scan);
 void redact_find_ipv6(struct redact_scan *scan);

@@ -6,7 +6,15 @@ enum { KEY_MIN_BYTES = 16, SAMPLE_BYTES = 80, URL_PASSWORD_BYTES = 256, ARMOUR_L
 static const char key_cues[] =
     "api key|api token|api secret|secret|secret key|access key|access token|auth token|"
     "refresh token|session token|bot token|private key|account key|subscription key|bearer|"
-    "authorization: basic|password|passwd|";
+    "authorization: basic|password|passwd|encryption key|signing key|master key|secret key base|";
+
+/* Any other token, and any other NAME_KEY, is taken for a secret. */
+static const char plain_cues[] =
+    "page token|paging token|pagination token|next token|prev token|previous token|start token|"
+    "starting token|forward token|backward token|continuation token|continue token|cursor token|"
+    "resume token|scroll token|skip token|sync token|delta token|change token|idempotency token|"
+    "client token|request token|task token|public key|publishable key|site key|cache key|"
+    "idempotency key|primary key|foreign key|partition key|sort key|row key|object key|s3 key|";
 
 static const char *const key_prefixes[] = {
     "sk-",   "sk_",   "rk_live_", "rk_test_", "whsec_",  "ghp_",    "gho_",        "ghu_",
@@ -68,6 +76,25 @@ static bool has_key_prefix(str text)
     return is_aws_key_id(text) || is_web_token(text);
 }
 
+static bool follows_key_variable(const struct redact_scan *scan, size_t at)
+{
+    str name = at ? str_slice(scan->text, 0, at) : scan->label;
+
+    while (ascii_among(byte_at(name, name.len - 1), " =:\"'"))
+        name.len--;
+    return name.len > 4 && str_equal(str_slice(name, name.len - 4, name.len), STR("_KEY"));
+}
+
+/* A token that starts with 0x is a contract's address. */
+static bool is_named_secret(const struct redact_scan *scan, size_t at)
+{
+    if (redact_cue_adjoins(scan, at, key_cues))
+        return true;
+    return (follows_key_variable(scan, at) || (memcmp(scan->text.ptr + at, "0x", 2) != 0 &&
+                                               redact_cue_adjoins(scan, at, "token|"))) &&
+           !redact_cue_adjoins(scan, at, plain_cues);
+}
+
 static void check_run(struct redact_scan *scan, size_t from, size_t to)
 {
     str text = scan->text;
@@ -84,7 +111,7 @@ static void check_run(struct redact_scan *scan, size_t from, size_t to)
         redact_found(scan, start, at, REDACT_API_KEY);
     }
     from += byte_at(text, from - 1) == '\\' && from < to;
-    if (looks_random(str_slice(text, from, to)) && redact_cue_adjoins(scan, from, key_cues)) {
+    if (looks_random(str_slice(text, from, to)) && is_named_secret(scan, from)) {
         while (byte_at(text, to) == '=')
             to++;
         redact_found(scan, from, to, REDACT_API_KEY);
@@ -141,6 +168,7 @@ void redact_find_api_keys(struct redact_scan *scan)
             check_run(scan, from, at);
     }
     find_url_passwords(scan);
+    redact_find_passwords(scan);
 }
 
 static size_t find_from(str text, size_t from, str wanted)

@@ -109,6 +109,30 @@ static void secrets_are_masked(void **state)
     check_pairs(DEFAULT_TYPES, pairs, COUNT_OF(pairs));
 }
 
+static void secrets_are_known_by_their_names(void **state)
+{
+    static const char *const pairs[][2] = {
+        { "GITHUB_TOKEN=" RANDOM, "GITHUB_TOKEN=[API_KEY]" },
+        { "login --token " RANDOM " -v", "login --token [API_KEY] -v" },
+        { "{\"idToken\":\"" RANDOM "\"}", "{\"idToken\":\"[API_KEY]\"}" },
+        { "export MAPS_KEY='" RANDOM "'", "export MAPS_KEY='[API_KEY]'" },
+        { "DB_PASSWORD=postgres\nDB_USER=app", "DB_PASSWORD=[API_KEY]\nDB_USER=app" },
+        { "PGPASSWORD='two words' psql", "PGPASSWORD='[API_KEY]' psql" },
+        { "SMTP_PASS=" RANDOM "!&x#y", "SMTP_PASS=[API_KEY]" },
+        { "SECRET_KEY = 'a-b)c#d\\'e$f'", "SECRET_KEY = '[API_KEY]'" },
+        { "My password: Tr0ub4dor&3.", "My password: [API_KEY]." },
+        { "/in?password=hunter2&user=ann", "/in?password=[API_KEY]&user=ann" },
+        { "{\"client_secret\": \"x8Q~a.b-c\"}", "{\"client_secret\": \"[API_KEY]\"}" },
+        { "sent {\"password\":\"letmein\"}", "sent {\"password\":\"[API_KEY]\"}" },
+        { "-d \"{\\\"password\\\": \\\"letmein\\\"}\"",
+          "-d \"{\\\"password\\\": \\\"[API_KEY]\\\"}\"" },
+        { "password=hunter2，谢谢", "password=[API_KEY]，谢谢" },
+    };
+
+    (void)state;
+    check_pairs(DEFAULT_TYPES, pairs, COUNT_OF(pairs));
+}
+
 static void contact_details_are_masked_only_by_setting(void **state)
 {
     static const char *const pairs[][2] = {
@@ -140,7 +164,16 @@ static void ordinary_identifiers_are_left_alone(void **state)
         "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
         "sk-learn-is-a-library-for-2024 hf_hub_download_with_retries",
         ("next_page_token=" RANDOM),
+        ("{\"nextPageToken\":\"" RANDOM "\",\"NextToken\":\"" RANDOM "\"}"),
+        ("CACHE_KEY=" RANDOM " token_id=" RANDOM " key=" RANDOM),
+        "token: 0x6B175474E89094C44Da98b954EedeAC495271d0F",
         "api_key = settings.provider_api_key",
+        "login(password=password, secret=args.secret2); password = read_password(1)",
+        "password: string; secret: patience! PWD=/home/ann2 max_tokens=100000",
+        "DB_PASSWORD=${DB_PASSWORD} A_SECRET=<yours> B_SECRET=/run/secrets/b C_SECRET=",
+        "DB_PASSWORD= DB_HOST=db1.internal",
+        "{\"password\": \"Must be 8 characters\", \"has_password\": false}",
+        "arn:aws:secretsmanager:eu-west-1:1:secret:prod/db-Ab1",
         "version 1.2.3.4, 1.2.3.4.5, std::vector, a[1::2], 00:1a:2b:3c:4d:5e",
         "react@18.2.0 GB83WEST12345698765432",
         "It starts with " PEM("BEGIN") " and goes on.",
@@ -245,6 +278,9 @@ static void any_mixture_is_masked_once_and_stays_json(void **state)
         "card",
         "call",
         "secret",
+        "PASSWORD=",
+        "token",
+        "'",
         " ",
         " ",
         "-",
@@ -288,6 +324,7 @@ int main(void)
         cmocka_unit_test(cards_are_masked_as_people_type_them),
         cmocka_unit_test(national_ids_are_masked),
         cmocka_unit_test(secrets_are_masked),
+        cmocka_unit_test(secrets_are_known_by_their_names),
         cmocka_unit_test(contact_details_are_masked_only_by_setting),
         cmocka_unit_test(ordinary_identifiers_are_left_alone),
         cmocka_unit_test(json_stays_json),
