@@ -7,6 +7,7 @@
 #include "lib/memory/mask.h"
 #include "lib/memory/trace.h"
 #include "lib/memory/traces.h"
+#include "lib/summary/gist.h"
 
 static FALLIBLE apply_profile(struct call *call)
 {
@@ -30,6 +31,7 @@ static FALLIBLE apply_profile(struct call *call)
         .format = format,
         .tokenizer = visit->memory->models->tokenizers[call->profile->encoding],
         .numbers = call->profile->numbers[format],
+        .cut_result = gist_cut,
     };
     return OK;
 }

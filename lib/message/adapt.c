@@ -1,7 +1,6 @@
 /* Decides what of a message a format can carry, and cuts it to a limit. */
 #include "lib/message/media.h"
 #include "lib/message/render.h"
-#include "lib/summary/gist.h"
 
 struct adapter {
     const struct dialect *dialect;
@@ -106,7 +105,7 @@ static FALLIBLE cut_part(struct adapter *a, struct part *part)
     buffer_add(&marker, STR("]\n"));
     TRY(buffer_finish(&marker, &cut.marker));
     if (part->kind == PART_RESULT)
-        TRY(gist_cut(a->dialect->tokenizer, part->text, cut, a->arena, &kept));
+        TRY(a->dialect->cut_result(a->dialect->tokenizer, part->text, cut, a->arena, &kept));
     else
         TRY(cut_text(a->dialect->tokenizer, part->text, cut, a->arena, &kept));
     part->cut = kept.text.ptr != part->text.ptr;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/message/message.h"
-#include "lib/text/tokenizer.h"
+#include "lib/text/cut.h"
 
 /* Every number is a profile setting. */
 struct provider_numbers {
@@ -26,4 +26,8 @@ struct dialect {
     enum format format;
     const struct tokenizer *tokenizer;
     struct provider_numbers numbers;
+
+    /* Shortens a tool's result, with the contract of cut_text. */
+    err (*cut_result)(const struct tokenizer *tokenizer, str text, struct cut cut,
+                      struct arena *arena, struct counted *out);
 };

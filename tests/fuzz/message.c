@@ -2,13 +2,14 @@
 #include "lib/message/media.h"
 #include "lib/message/piece.h"
 #include "lib/store/secret.h"
+#include "lib/summary/gist.h"
 #include "lib/summary/summary.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct dialect dialect_of(enum format format)
 {
     return (struct dialect){ format, fuzz_models()->tokenizers[ENCODING_O200K],
-                             provider_defaults(format) };
+                             provider_defaults(format), gist_cut };
 }
 
 static void check_rendering(const struct message *message, enum format format, struct limit limit,
