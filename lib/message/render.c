@@ -241,6 +241,22 @@ void render_close_marked(struct renderer *r)
     render_raw(r, "}");
 }
 
+void render_openai_block(struct renderer *r, const char *type, str text)
+{
+    render_raw(r, "{\"role\":\"user\",\"content\":");
+    if (!r->dialect->numbers.cache_breakpoints) {
+        json_write_str(&r->out, text);
+        render_raw(r, "}");
+        return;
+    }
+    render_raw(r, "[{\"type\":\"");
+    render_raw(r, type);
+    render_raw(r, "\",\"text\":");
+    json_write_str(&r->out, text);
+    render_close_marked(r);
+    render_raw(r, "]}");
+}
+
 bool render_as_string(const struct renderer *r, const struct part *parts, size_t count, str *text)
 {
     const struct part *only = NULL;

@@ -92,6 +92,10 @@ void render_whole(struct renderer *r, const json_t *source);
 /* Closes an object that may carry a cache breakpoint. */
 void render_close_marked(struct renderer *r);
 
+/* A user's message of `text` in OpenAI's two formats, as a part of that `type` where a breakpoint
+ * may need one. It is not counted. */
+void render_openai_block(struct renderer *r, const char *type, str text);
+
 void render_count(struct renderer *r, str text);
 void render_allow(struct renderer *r, uint32_t tokens); /* for what may be billed, or may not */
 void render_count_message(struct renderer *r);

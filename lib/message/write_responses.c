@@ -262,14 +262,7 @@ static void write_message(struct renderer *r, const struct message *message)
 
 static void write_block(struct renderer *r, str text)
 {
-    bool listed = r->dialect->numbers.cache_breakpoints;
-
-    render_raw(r, "{\"role\":\"user\",\"content\":");
-    render_raw(r, listed ? "[{\"type\":\"input_text\",\"text\":" : "");
-    json_write_str(&r->out, text);
-    if (listed)
-        render_close_marked(r);
-    render_raw(r, listed ? "]}" : "}");
+    render_openai_block(r, "input_text", text);
 }
 
 static void write_opening(struct renderer *r, const struct message *system, str tools)
