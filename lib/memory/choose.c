@@ -2,6 +2,7 @@
 
 #include "lib/base/hash.h"
 #include "lib/memory/search.h"
+#include "lib/summary/quotes.h"
 #include "lib/text/fence.h"
 
 enum { MOST_PREVIOUS_BYTES = 1024 };
@@ -248,6 +249,26 @@ static bool is_recallable(void *context, const struct recall_item *recall)
            !window_holds(prompt_window(call->prompt), recall->position);
 }
 
+/* They go after the search, so that their neighbours are still found through them. */
+static FALLIBLE drop_quoted(const struct call *call, struct recall_hits *found)
+{
+    struct quotes quotes;
+    size_t kept = 0;
+
+    if (!found->count)
+        return OK;
+    TRY(quotes_read(call->summary_block.text, call->visit->arena, &quotes));
+    for (size_t i = 0; i < found->count; i++) {
+        const struct recall_item *item = found->hits[i].item;
+
+        if (item->kind != RECALL_MESSAGE || item->thread != call->thread->number ||
+            !quotes_hold(&quotes, item->speaker, item->text))
+            found->hits[kept++] = found->hits[i];
+    }
+    found->count = kept;
+    return OK;
+}
+
 static void add_start_of(struct buffer *out, str text)
 {
     size_t len = MIN(text.len, MOST_PREVIOUS_BYTES / 2);
@@ -354,6 +375,7 @@ err choose_recall(struct call *call, uint32_t limit_tokens)
     TRY(update_index(call));
     TRY(embed_query(call, &query, &block->ledger));
     TRY(recall_search(visit->user->index, &query, visit->arena, &found));
+    TRY(drop_quoted(call, &found));
     TRY(recall_pack(&found, call->dialect.tokenizer, limit_tokens, visit->arena, &block->ledger,
                     &block->content));
     /* They tell when a stored tail has lost a source, and a dry run stores none. */

@@ -70,3 +70,16 @@ def test_a_cut_result_still_names_its_identifiers(talk):
     result = answer["request"]["messages"][-1]["content"]
     assert "[left out: parcel_id PX-" in result
     assert all(parcel["parcel_id"] in result for parcel in parcels)
+
+
+@pytest.mark.parametrize("name", [{}, {"name": "Ann"}])
+def test_a_message_that_the_summary_quotes_whole_is_not_recalled_too(talk, name):
+    whole = "My locker is LK-5521."
+    in_part = "The locker by the pool is LK-7788. Would you rather have that locker?"
+    talk.store(user(whole) | name, assistant(in_part))
+    talk.compact(2)
+    assert whole in talk.summary() and in_part not in talk.summary()
+    prompt = talk.prompt("Which locker is mine?")
+    assert (prompt.count(whole), prompt.count(in_part)) == (1, 1)
+    recalled = talk.client.post(f"{talk.user}/recall", {"query": "locker", "thread": "main"}).ok()
+    assert whole in recalled["text"]
