@@ -171,8 +171,23 @@ static void invite_body(struct connection *connection, const struct framing *fra
         setsockopt(connection->socket, IPPROTO_TCP, TCP_QUICKACK, &(int){ 1 }, sizeof(int));
 }
 
+static struct connection *connection_of(struct MHD_Connection *http)
+{
+    return MHD_get_connection_info(http, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+void *connection_note_target(void *server, const char *target, struct MHD_Connection *http)
+{
+    struct connection *connection = connection_of(http);
+
+    (void)server;
+    if (connection)
+        connection->target_end = target + strlen(target);
+    return NULL;
+}
+
 static enum MHD_Result begin_request(struct connection *connection, struct MHD_Connection *http,
-                                     const char *url, const char *method)
+                                     const char *url, const char *method, const char *version)
 {
     struct exchange *exchange = &connection->exchange;
     struct framing framing = { 0 };
@@ -188,6 +203,11 @@ static enum MHD_Result begin_request(struct connection *connection, struct MHD_C
     allowance_open(&exchange->allowance, &connection->server->working);
 
     MHD_get_connection_values(http, MHD_HEADER_KIND, read_framing, &framing);
+
+    /* The library splits the line in place, so the version follows a URL that was not cut short.
+     * One that was could name the thread where a message was meant. */
+    if (connection->target_end + 1 != version)
+        framing.failure = FAIL(E_INVALID, "the URL holds a NUL byte");
     exchange->failure = admit(connection, url, &framing);
 
     /* The library can answer only now, which ends the connection, or after the whole body. */
@@ -229,10 +249,9 @@ enum MHD_Result connection_step(void *server, struct MHD_Connection *http, const
     struct connection *connection = *state;
 
     (void)server;
-    (void)version;
     if (!connection) {
-        *state = MHD_get_connection_info(http, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-        return *state ? begin_request(*state, http, url, method) : MHD_NO;
+        *state = connection_of(http);
+        return *state ? begin_request(*state, http, url, method, version) : MHD_NO;
     }
 
     err *failure = &connection->exchange.failure;

@@ -27,6 +27,7 @@ struct connection {
     LIST_ENTRY(connection) link;
     int socket;
     uint64_t arrived_bytes;
+    const char *target_end;     /* the first NUL after the start of the request's URL */
     bool surplus;               /* it came past the limit, and is only told so */
     _Atomic(duration) deadline; /* on the monotonic clock; NEVER while a handler runs */
     atomic_bool busy;
@@ -43,7 +44,8 @@ struct connection {
     } body;
 };
 
-/* libmicrohttpd's access handler and completion callback. */
+/* libmicrohttpd's URI callback, access handler and completion callback. */
+void *connection_note_target(void *server, const char *target, struct MHD_Connection *http);
 enum MHD_Result connection_step(void *server, struct MHD_Connection *http, const char *url,
                                 const char *method, const char *version, const char *upload,
                                 size_t *upload_size, void **state);

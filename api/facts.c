@@ -166,6 +166,7 @@ static FALLIBLE get_fact(struct request *req)
 
 static FALLIBLE edit_fact(struct request *req)
 {
+    struct buffer answer = { .arena = req->arena };
     struct fact_input changes;
     struct fields body;
     str fact;
@@ -173,7 +174,8 @@ static FALLIBLE edit_fact(struct request *req)
     TRY(request_fields(req, "text pinned ttl metadata", &body));
     TRY(read_editable(&body, false, &changes));
     TRY(memory_edit_fact(&req->scope, request_param(req, "id"), &changes, &fact));
-    return reply_bytes(req, 200, "application/json", fact);
+    buffer_add(&answer, fact);
+    return reply_buffer(req, 200, &answer);
 }
 
 const struct route fact_routes[] = {

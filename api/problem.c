@@ -77,10 +77,11 @@ void exchange_fail(struct exchange *exchange, err failure)
         failure = FAIL(E_LIMIT, "the request needs more memory than one may have: send less");
     allowance_waive();
     problem_write(&out, failure);
+    buffer_add_char(&out, '\n');
     if (buffer_finish(&out, &reply->bytes).kind) {
         failure = NO_MEMORY;
         reply->bytes = STR("{\"type\":\"about:blank\",\"title\":\"Service Unavailable\",\"status\""
-                           ":503,\"code\":\"out_of_memory\",\"detail\":\"out of memory\"}");
+                           ":503,\"code\":\"out_of_memory\",\"detail\":\"out of memory\"}\n");
     }
     exchange->failure = failure;
     reply->status = problems[failure.kind].status;

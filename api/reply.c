@@ -16,6 +16,7 @@ err reply_buffer(struct request *req, unsigned status, struct buffer *json)
 {
     str bytes;
 
+    buffer_add_char(json, '\n');
     TRY(buffer_finish(json, &bytes));
     return reply_bytes(req, status, JSON_TYPE, bytes);
 }

@@ -76,6 +76,7 @@ static struct MHD_Daemon *start_http(struct server *server)
         { MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BUFFER_BYTES, NULL },
         { MHD_OPTION_THREAD_STACK_SIZE, THREAD_STACK_BYTES, NULL },
         { MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)track_connection, server },
+        { MHD_OPTION_URI_LOG_CALLBACK, (intptr_t)connection_note_target, server },
         { MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)connection_end_request, server },
         { MHD_OPTION_UNESCAPE_CALLBACK, (intptr_t)leave_escaped, NULL },
         { MHD_OPTION_END, 0, NULL },

@@ -10,7 +10,7 @@ EMBED(openapi_json, BUILD_DIR "/openapi.json")
 static FALLIBLE get_health(struct request *req)
 {
     return reply_bytes(req, 200, JSON_TYPE,
-                       STR("{\"status\":\"ok\",\"version\":\"" CONTEXTD_VERSION "\"}"));
+                       STR("{\"status\":\"ok\",\"version\":\"" CONTEXTD_VERSION "\"}\n"));
 }
 
 static FALLIBLE get_readiness(struct request *req)
@@ -18,7 +18,7 @@ static FALLIBLE get_readiness(struct request *req)
     if (exchange_of(req)->service->draining)
         return DRAINING;
     TRY(store_ready(req->store));
-    return reply_bytes(req, 200, JSON_TYPE, STR("{\"status\":\"ready\"}"));
+    return reply_bytes(req, 200, JSON_TYPE, STR("{\"status\":\"ready\"}\n"));
 }
 
 static FALLIBLE get_metrics(struct request *req)

@@ -65,6 +65,24 @@ def test_a_bad_name_is_refused_and_never_cut_short(api, name):
     assert api.delete(f"{TOKENS}/{name}").problem(400)["field"] == "id"
 
 
+@pytest.mark.parametrize("rest", ["\0/messages/m", "?\0dry_run=true", "\0"])
+def test_a_raw_nul_never_widens_a_delete(api, tenant, rest):
+    path = f"/v1/tenants/{tenant}/users/u/threads/h"
+    api.post(f"{path}/messages", {"append": [{"role": "user", "content": "Keep this."}]}).ok()
+    with api.connect() as peer:
+        peer.sendall(head(api, f"DELETE {path}{rest}"))
+        assert read_reply(peer).status == 400
+    assert api.get(path).ok()["counts"]["messages"] == 1
+
+
+def test_a_json_answer_ends_its_line(api, tenant):
+    facts = f"/v1/tenants/{tenant}/users/u/facts"
+    created = api.post(facts, {"text": "Likes tea."})
+    edited = api.request("PATCH", f"{facts}/{created.ok()['id']}", {"pinned": True})
+    for reply in (created, edited, api.get("/healthz"), api.get("/readyz"), api.get("/nothing")):
+        assert reply.body.endswith(b"}\n")
+
+
 def test_a_name_takes_up_to_256_bytes_and_an_escaped_slash_stays_in_it(api):
     assert "no such token" in api.delete(f"{TOKENS}/a%2F{'b' * 254}").problem(404)["detail"]
     api.delete(f"{TOKENS}/a%2F{'b' * 255}").problem(400)
