@@ -66,6 +66,8 @@ bool memory_tick(struct memory *memory)
     const struct settings *settings = memory_settings(memory);
     bool more = sweeper_run(memory, settings);
 
+    /* What an erasure of whole users freed goes back even if no call follows. */
+    working_set_trim(&memory->working_set, settings->working_set_bytes);
     settings_release(settings);
     return trace_queue_drain(memory, SECOND / 2) || more;
 }

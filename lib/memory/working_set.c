@@ -96,7 +96,7 @@ static void evict_oldest(struct working_set *set)
     leave_list(set, resident);
     resident->holders++;
     set->bytes -= resident->counted_bytes;
-    set->evicted_bytes += resident->counted_bytes;
+    set->freed_bytes += resident->counted_bytes;
     resident->counted_bytes = 0;
     pthread_mutex_unlock(&set->lock);
 
@@ -118,11 +118,11 @@ static void evict_down_to(struct working_set *set, size_t limit_bytes)
     while (set->bytes > limit_bytes - slack_bytes && set->oldest != set->newest &&
            !(set->oldest->library.loaded && set->oldest->newer == set->newest))
         evict_oldest(set);
-    if (set->evicted_bytes < MAX(slack_bytes / 2, LEAST_TRIMMED_BYTES))
+    if (set->freed_bytes < MAX(slack_bytes / 2, LEAST_TRIMMED_BYTES))
         return;
 
     /* Threads have heaps of their own, and one cannot use what is free in another's. */
-    set->evicted_bytes = 0;
+    set->freed_bytes = 0;
     pthread_mutex_unlock(&set->lock);
     malloc_trim(0);
     pthread_mutex_lock(&set->lock);
@@ -144,6 +144,7 @@ void working_set_release(struct working_set *set, struct resident *resident, siz
     pthread_mutex_lock(&set->lock);
     pthread_mutex_unlock(&resident->lock);
     set->bytes += bytes - resident->counted_bytes;
+    set->freed_bytes += resident->counted_bytes - MIN(bytes, resident->counted_bytes);
     resident->counted_bytes = bytes;
     let_go(set, resident);
     evict_down_to(set, limit_bytes);

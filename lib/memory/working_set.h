@@ -27,7 +27,7 @@ struct working_set {
     struct table residents;
     struct resident *oldest, *newest;
     size_t bytes;
-    size_t evicted_bytes; /* since free pages were last given back to the system */
+    size_t freed_bytes; /* since free pages were last given back to the system */
 };
 
 /* Finds or adds the resident, and waits for its lock. A new one's user is not loaded. */

@@ -22,9 +22,13 @@ MIB = 2**20
 CAPS = [] if SANITIZED else ["prlimit", "--cpu=120", f"--data={2048 * MIB}"]
 
 
-def peak_bytes(daemon):
+def status_bytes(daemon, name):
     status = Path(f"/proc/{daemon.process.pid}/status").read_text()
-    return 1024 * int(re.search(r"VmHWM:\s+(\d+)", status)[1])
+    return 1024 * int(re.search(rf"{name}:\s+(\d+)", status)[1])
+
+
+def peak_bytes(daemon):
+    return status_bytes(daemon, "VmHWM")
 
 
 @pytest.fixture(scope="module")
@@ -175,6 +179,21 @@ def test_an_awkward_message_costs_what_its_size_does(start_daemon, kind):
     assert "Go on." in talk.ask("Go on.", format="anthropic")
     assert not daemon.post(f"{talk.user}/erase", {"containing": "absent"}).ok()["found"]
     assert SANITIZED or peak_bytes(daemon) - idle < 20 * MIB + 40 * size
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer has an allocator of its own")
+@pytest.mark.parametrize("whole_user", [False, True], ids=["thread", "user"])
+def test_a_large_erasure_gives_its_memory_back(start_daemon, whole_user):
+    daemon = start_daemon("[limits]\nworking_set = 64MiB")
+    talk, idle = Talk(daemon), status_bytes(daemon, "RssAnon")
+    for number in range(30):
+        talk.append(*[user("a") | {"x": "b" * 20_000}] * 50)
+        Talk(daemon, name=str(number)).remember("This stays on the heap.")
+    assert status_bytes(daemon, "RssAnon") - idle > 25 * MIB
+    daemon.delete(
+        f"{talk.user}?confirm={talk.user.split('/')[-1]}" if whole_user else talk.path
+    ).ok()
+    wait_until(lambda: status_bytes(daemon, "RssAnon") - idle < 15 * MIB)
 
 
 def test_a_request_that_outgrows_its_memory_is_refused(capped, tenant):
