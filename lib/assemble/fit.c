@@ -366,6 +366,10 @@ err prompt_fit(struct prompt *prompt, struct prompt_needs needs, struct prompt_f
     uint32_t room = prompt_room(prompt), wanted = left_over(room, needs.wanted_tokens);
     if (!fits(prompt, left_over(wanted, headroom(prompt))))
         TRY(evict_turns(&f));
+
+    /* Or a retry, which finds the summary grown, would cut the turn where this call did not. */
+    if (held_any(prompt, 0, window->history_from))
+        wanted = MIN(wanted, left_over(room, needs.folded_tokens));
     if (!fits(prompt, wanted))
         TRY(shorten_turn(&f));
 

@@ -84,6 +84,7 @@ uint32_t prompt_block_room(const struct prompt *prompt, uint32_t cost_tokens);
 struct prompt_needs {
     uint32_t pinned_tokens;      /* the least: pinned facts, pinned sections, instructions */
     uint32_t wanted_tokens;      /* as they stand now */
+    uint32_t folded_tokens;      /* the same, once an eviction has filled the summary */
     uint32_t ceiling_tokens;     /* what they may grow to; a compaction leaves this much free */
     uint32_t tool_result_tokens; /* the most for one result */
 };

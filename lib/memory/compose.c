@@ -133,11 +133,12 @@ static FALLIBLE fit(struct call *call, uint32_t recall_tokens)
 {
     uint32_t given =
         MIN(block_tokens(call, TAIL_SECTIONS), sections_share(call)) + documents_tokens(call);
+    uint32_t summary_ceiling = call_ceiling(call, call->profile->summary);
     struct prompt_needs needs = {
         .pinned_tokens = pinned_cost(call),
         .wanted_tokens = cost_with(call, call->summary_block.tokens, given + recall_tokens),
-        .ceiling_tokens = cost_with(call, call_ceiling(call, call->profile->summary),
-                                    given + choose_recall_ceiling(call)),
+        .folded_tokens = cost_with(call, summary_ceiling, given),
+        .ceiling_tokens = cost_with(call, summary_ceiling, given + choose_recall_ceiling(call)),
         .tool_result_tokens = ceiling_tokens(call->profile->tool_result, call->room_tokens),
     };
 

@@ -81,6 +81,16 @@ def test_the_question_and_the_latest_step_outlast_a_long_turn(agent):
     assert any(each["trace"]["compacted"] for each in made)
 
 
+def test_a_call_that_compacts_gives_the_same_request_when_it_is_repeated(agent):
+    for number in range(12):
+        agent.store(question(f"Book order ORD-{4000 + number} for Oslo."), answer(prose(15)))
+    agent.context(question("Which are late?"), budget=1200)
+    agent.store(*calls("openai", *"abc"), *results("openai", *((id, prose(240)) for id in "abc")))
+    first = agent.context(budget=1200)
+    assert first["trace"]["compacted"]
+    assert agent.context(budget=1200)["request"] == first["request"]
+
+
 @any_shape
 def test_a_call_that_never_returned_has_an_unknown_outcome(agent, shape):
     agent.store(question("Refund me."), *calls(shape, "c1", "c2"), *results(shape, ("c2", "done")))
