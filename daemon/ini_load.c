@@ -45,6 +45,9 @@ static FALLIBLE read_value(str text, struct ini_entry *entry)
         return FAIL(E_INVALID, "quotes go around the whole value, or nowhere");
     }
 
+    if (str_starts_with(text, STR("“")) || str_starts_with(text, STR("‘")))
+        return FAIL(E_INVALID, "the value starts with a curly quote: use straight ones");
+
     size_t end = 0;
 
     while (end < text.len &&

@@ -89,6 +89,7 @@ def test_a_file_is_read_as_people_write_it(check, config):
         ("[redaction]\nredact = card, emails", "did you mean email?"),
         ("[redaction]\nredact_pattern = a\nredact_pattern = (", ":3: [redaction] redact_pattern"),
         ("[redaction]\nredact_pattern = order #\\d+", "put the value in quotes"),
+        ("[redaction]\nredact_pattern = “EMP-\\d+”", ":2: the value starts with a curly quote"),
         ("[store]\ndata_dir = d\nsecrets_dir = ./d/s/", "inside the data folder"),
         ("[server]".encode("utf-16"), "save it as UTF-8"),
         (b"[tenant.caf\xe9]", ":1: the line is not UTF-8"),
