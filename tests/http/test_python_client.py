@@ -70,6 +70,21 @@ def test_an_erasure_whose_answer_is_lost_is_not_reported_as_empty(forgetful_clie
         forgetful_client.user(tenant, "ann").erase()
 
 
+def test_a_write_of_unknown_outcome_is_sent_again_only_if_that_is_safe(thread, monkeypatch):
+    sent = []
+
+    def fail(self, method, path, body):
+        sent.append(method)
+        raise contextd.Unavailable({"status": 503, "code": "unavailable", "detail": "Away."})
+
+    monkeypatch.setattr("contextd.transport.Transport._send_once", fail)
+    monkeypatch.setattr("contextd.transport._FIRST_PAUSE_SECONDS", 0)
+    for call in (thread.erase, lambda: thread.append("Hello")):
+        with pytest.raises(contextd.Unavailable):
+            call()
+    assert sent == ["DELETE"] + ["POST"] * 7
+
+
 @pytest.mark.parametrize("unix", [False, True])
 def test_a_client_outlasts_a_restart(start_daemon, unix):
     daemon = start_daemon(unix=unix)
@@ -157,6 +172,7 @@ def test_a_thread_can_be_inspected_moved_and_erased(client, thread, tenant):
     assert thread.user.threads()[0]["version"] == thread.info()["version"]
     copy = client.user(tenant, "copy")
     assert copy.import_(thread.user.export())["imported"]
+    assert copy.import_(thread.user.export().decode())["duplicate"]
     assert copy.inventory()["counts"]["messages"] == 1
     assert copy.erase_containing("pip", reference="DSR 7&8")["reference"] == "DSR 7&8"
     assert thread.erase_message(context["appended"][0])["counts"]["messages"] == 1

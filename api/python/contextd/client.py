@@ -146,8 +146,9 @@ class User:
         """All that is held on the user, as JSON Lines."""
         return self.client._transport.send("GET", f"{self.path}/export", None, repeatable=True)
 
-    def import_(self, lines: bytes) -> Json:
-        return self.client.request("POST", f"{self.path}/import", lines)
+    def import_(self, lines: bytes | str) -> Json:
+        body = lines.encode() if isinstance(lines, str) else lines
+        return self.client.request("POST", f"{self.path}/import", body)
 
     def erase(self, **options: Unpack[EraseOptions]) -> Receipt:
         """Erases the whole user."""

@@ -15,6 +15,7 @@ from .errors import Unavailable, error_for
 
 _FIRST_PAUSE_SECONDS = 0.05
 _LONGEST_PAUSE_SECONDS = 2.0
+_OUTCOME_UNKNOWN = ("no_answer", "unavailable")
 
 
 class _UnixConnection(http.client.HTTPConnection):
@@ -64,7 +65,7 @@ class Transport:
                 return self._send_once(method, path, body)
             except Unavailable as failure:
                 timed_out = isinstance(failure.__cause__, TimeoutError)
-                if timed_out or (failure.code == "no_answer" and not repeatable):
+                if timed_out or (failure.code in _OUTCOME_UNKNOWN and not repeatable):
                     raise
             pause = min(_FIRST_PAUSE_SECONDS * 2**attempt, _LONGEST_PAUSE_SECONDS)
             time.sleep(pause * random.uniform(0.75, 1.25))
