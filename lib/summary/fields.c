@@ -132,6 +132,19 @@ static struct level open_level(struct notes *notes, struct fields *fields,
     return level;
 }
 
+str fields_unquote(struct notes *notes, str text)
+{
+    struct json_scan scan = { .text = text };
+
+    if (byte_at(text, 0) != '"')
+        return text;
+
+    struct json_token token = json_scan_next(&scan);
+    return token.kind == TOKEN_STRING && json_scan_next(&scan).kind == TOKEN_END
+               ? text_of(notes, token)
+               : text;
+}
+
 bool fields_read(struct notes *notes, str text, struct fields *out)
 {
     struct json_scan scan = { .text = text };

@@ -20,6 +20,9 @@ struct fields {
     bool is_list;
 };
 
+/* What a lone JSON string says, since agents often dump whatever a tool returns; or else `text`. */
+str fields_unquote(struct notes *notes, str text);
+
 /* The first few hundred values that are not empty or null. False if `text` is not an object or a
  * list. */
 bool fields_read(struct notes *notes, str text, struct fields *out);

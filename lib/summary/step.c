@@ -3,6 +3,7 @@
 #include "lib/summary/fields.h"
 #include "lib/summary/identifier.h"
 #include "lib/summary/prose.h"
+#include "lib/text/ascii.h"
 
 enum { NAME_BYTES = 64, OUTCOME_BYTES = 120, OUTCOMES = 2 };
 
@@ -32,10 +33,59 @@ static bool starts_with_failure(str text)
     return fields_name_has(str_slice(text, 0, end), failure_words, false);
 }
 
+static bool names_exit_code(str label)
+{
+    return fields_name_has(label, "exitcode returncode ", false) ||
+           (fields_name_has(label, "code status ", false) &&
+            fields_name_has(label, "exit exited return ", true));
+}
+
+static bool is_exit_code(const struct field *field)
+{
+    return names_exit_code(field->key) && field->value.len <= strlen("-255") &&
+           ascii_digit(byte_at(field->value, field->value.len - 1));
+}
+
+/* As in "exit 1" or "[Process exited with code 127]", but not "Take exit 12". */
+static bool exits_badly(str line)
+{
+    size_t from = 0, to = line.len, digits;
+
+    while (ascii_among(byte_at(line, from), "[("))
+        from++;
+    while (to > from && ascii_among(line.ptr[to - 1], "]). \r"))
+        to--;
+    for (digits = to; digits > from && ascii_digit(line.ptr[digits - 1]);)
+        digits--;
+    if (digits == to || line.ptr[digits] == '0' || line.len > NAME_BYTES)
+        return false;
+
+    str label = str_slice(line, from, digits);
+    return names_exit_code(label) ||
+           (label.len <= strlen("exit: ") && fields_name_has(label, "exit ", false));
+}
+
+/* Shell tools put the exit code first or last. */
+static bool text_reports_failure(str text)
+{
+    if (!text.len)
+        return false;
+
+    const char *first_end = memchr(text.ptr, '\n', text.len);
+    const char *last_start = memrchr(text.ptr, '\n', text.len);
+
+    return starts_with_failure(text) ||
+           exits_badly(str_slice(text, 0, first_end ? (size_t)(first_end - text.ptr) : text.len)) ||
+           (last_start &&
+            exits_badly(str_slice(text, (size_t)(last_start - text.ptr) + 1, text.len)));
+}
+
 static bool reports_failure(const struct field *field)
 {
     bool denies = str_equal(field->value, STR("false")) || str_equal(field->value, STR("0"));
 
+    if (is_exit_code(field))
+        return !denies;
     if (fields_name_has(field->key, "error errors ", false) ||
         fields_name_has(field->outer_key, "error errors ", false))
         return !denies;
@@ -49,15 +99,15 @@ static bool is_outcome(const struct field *field)
     if (field->nested)
         return !field->record && fields_name_has(field->outer_key, "error ", false);
     return !field->record && !field->is_identifier &&
-           fields_name_has(field->key, outcome_keys, false);
+           (fields_name_has(field->key, outcome_keys, false) || is_exit_code(field));
 }
 
-static bool has_failed(const struct step *step, const struct fields *result)
+static bool has_failed(const struct fields *result, str text)
 {
     for (size_t i = 0; i < result->count; i++)
         if (is_outcome(&result->items[i]) && reports_failure(&result->items[i]))
             return true;
-    return step->is_error || (!result->count && starts_with_failure(str_trim(step->result)));
+    return !result->count && text_reports_failure(str_trim(text));
 }
 
 static void add_always(struct notes *notes, struct line *line, str text, uint8_t flags)
@@ -124,12 +174,13 @@ void step_add(struct notes *notes, struct line *line, const struct step *step)
 {
     str name = step->name.len ? prose_clip(notes, step->name, NAME_BYTES) : STR("tool");
     struct fields result;
-    bool structured = fields_read(notes, step->result, &result);
+    str text = fields_unquote(notes, step->result);
+    bool structured = fields_read(notes, text, &result);
     bool acts = changes_something(name), failed;
     size_t arrow;
 
     result.count = structured ? result.count : 0;
-    failed = has_failed(step, &result);
+    failed = step->is_error || has_failed(&result, text);
     notes_add_piece(
         notes, line, 0,
         (struct piece){ .text = notes_phrase(notes, verdict(step, failed, acts), name, STR("(")),
@@ -137,7 +188,7 @@ void step_add(struct notes *notes, struct line *line, const struct step *step)
                         .weight = failed ? 25 : 250,
                         .flags = PIECE_ALWAYS | PIECE_OPENS });
     add_arguments(notes, line, step->arguments, acts && !failed);
-    if (!str_trim(step->result).len) {
+    if (!str_trim(text).len) {
         add_always(notes, line, STR(")"), 0);
         return;
     }
@@ -148,7 +199,7 @@ void step_add(struct notes *notes, struct line *line, const struct step *step)
         add_outcomes(notes, line, &result);
         fields_add(notes, line, &result, (struct field_worth){ QUEUE_DETAILS, 100, 80, false });
     } else {
-        add_text_result(notes, line, step->result);
+        add_text_result(notes, line, text);
     }
     /* A lookup is worth no more than what it found. */
     for (size_t i = 0; !acts && !notes->failure.kind && i < arrow; i++)

@@ -34,6 +34,26 @@ def test_a_refusal_is_never_told_as_done(talk):
     assert "done:" not in talk.summary()
 
 
+@pytest.mark.parametrize(
+    ("result", "verdict"),
+    [
+        ("compiling a.c\nexit 1", "failed"),
+        ("Exit code: 2\nno rule to make all", "failed"),
+        ("compiling a.c\r\n[Process exited with code 127]\r\n", "failed"),
+        ({"stdout": "compiling a.c", "exit_code": 1}, "failed"),
+        ({"returncode": -9}, "failed"),
+        ("compiling a.c\nexit 0", "done"),
+        ({"stdout": "compiling a.c", "exitCode": 0}, "done"),
+        ("Go north.\nTake exit 12", "done"),
+        ({"return_status": "shipped"}, "done"),
+    ],
+)
+def test_a_command_is_judged_by_its_exit_code(talk, result, verdict):
+    talk.store(user("Build it."), *tool_step("run", {"cmd": "make"}, result), assistant("Ran."))
+    talk.compact()
+    assert f"{verdict}: run(cmd make)" in talk.summary()
+
+
 def test_an_erased_result_takes_its_line_and_no_other(talk):
     ids = talk.store(
         user("My locker is LK-5521."),
@@ -81,5 +101,7 @@ def test_a_message_that_the_summary_quotes_whole_is_not_recalled_too(talk, name)
     assert whole in talk.summary() and in_part not in talk.summary()
     prompt = talk.prompt("Which locker is mine?")
     assert (prompt.count(whole), prompt.count(in_part)) == (1, 1)
+    explained = talk.client.post(f"{talk.thread}/explain", {"text": whole}).ok()
+    assert (explained["verdict"], explained["part"]) == ("included", "summary")
     recalled = talk.client.post(f"{talk.user}/recall", {"query": "locker", "thread": "main"}).ok()
     assert whole in recalled["text"]
