@@ -7,7 +7,7 @@
 #include "lib/text/dot.h"
 
 /* Raised whenever the same item would give other bytes. */
-enum { ANALYSIS_VERSION = 4 };
+enum { ANALYSIS_VERSION = 5 };
 
 uint64_t recall_fingerprint(const struct recall_models *models)
 {

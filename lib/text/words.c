@@ -4,6 +4,7 @@
 #include <unistr.h>
 
 #include "lib/base/hash.h"
+#include "lib/text/ascii.h"
 #include "lib/text/words_stem.h"
 
 enum sort { SEPARATOR, LETTER, DIGIT, MARK, HAN, UNSPACED };
@@ -127,11 +128,20 @@ static FALLIBLE read_word(struct splitter *splitter, size_t *at, bool *has_digit
     return add_word(splitter, word);
 }
 
+/* So that v2.14 and 2.14 are one version. */
+static size_t past_version_mark(const char *lowered, size_t at)
+{
+    size_t digits = lowered[at] == 'v' ? strspn(lowered + at + 1, "0123456789") : 0;
+
+    return at +
+           (digits && lowered[at + digits + 1] == '.' && ascii_digit(lowered[at + digits + 2]));
+}
+
 /* Reads words joined by punctuation. A hyphen or slash alone joins prose too ("well-known",
  * "and/or"), so it makes an identifier only beside a digit. */
 static FALLIBLE read_joined(struct splitter *splitter, size_t *at)
 {
-    size_t from = *at, parts = 0;
+    size_t from = *at = past_version_mark(splitter->lowered, *at), parts = 0;
     bool identifier = false;
 
     for (;; (*at)++) {

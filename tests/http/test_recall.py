@@ -130,6 +130,13 @@ def test_identifiers_match_whole(user):
     assert user.texts(uuid[:-1] + "4") == []
 
 
+def test_a_version_is_found_with_or_without_its_v(user):
+    user.know("Staging runs v2.14.1", "Production runs 2.13.0")
+
+    assert user.texts("2.14.1") == ["Staging runs v2.14.1"]
+    assert user.texts("V2.13.0") == ["Production runs 2.13.0"]
+
+
 def test_an_identifier_is_found_from_deep_inside_a_long_query(user):
     user.chat(*chores(100), "Ticket ZX-4471 was escalated to Priya.")
     rambling = "Planets orbit stars while glaciers carve valleys and merchants trade spices. "
