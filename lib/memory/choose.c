@@ -249,24 +249,27 @@ static bool is_recallable(void *context, const struct recall_item *recall)
            !window_holds(prompt_window(call->prompt), recall->position);
 }
 
-/* They go after the search, so that their neighbours are still found through them. */
-static FALLIBLE drop_quoted(const struct call *call, struct recall_hits *found)
-{
+struct quoted {
     struct quotes quotes;
-    size_t kept = 0;
+    uint64_t thread;
+};
 
-    if (!found->count)
-        return OK;
-    TRY(quotes_read(call->summary_block.text, call->visit->arena, &quotes));
-    for (size_t i = 0; i < found->count; i++) {
-        const struct recall_item *item = found->hits[i].item;
+static bool is_quoted(const void *context, const struct recall_item *item)
+{
+    const struct quoted *quoted = context;
 
-        if (item->kind != RECALL_MESSAGE || item->thread != call->thread->number ||
-            !quotes_hold(&quotes, item->speaker, item->text))
-            found->hits[kept++] = found->hits[i];
-    }
-    found->count = kept;
-    return OK;
+    return item->kind == RECALL_MESSAGE && item->thread == quoted->thread &&
+           quotes_hold(&quoted->quotes, item->speaker, item->text);
+}
+
+/* They are left out after the search, so that their neighbours are still found through them. */
+static FALLIBLE mark_quoted(const struct call *call, struct quoted *quoted,
+                            struct recall_hits *found)
+{
+    quoted->thread = call->thread->number;
+    found->is_known = is_quoted;
+    found->context = quoted;
+    return quotes_read(call->summary_block.text, call->visit->arena, &quoted->quotes);
 }
 
 static void add_start_of(struct buffer *out, str text)
@@ -375,7 +378,9 @@ err choose_recall(struct call *call, uint32_t limit_tokens)
     TRY(update_index(call));
     TRY(embed_query(call, &query, &block->ledger));
     TRY(recall_search(visit->user->index, &query, visit->arena, &found));
-    TRY(drop_quoted(call, &found));
+
+    struct quoted quoted;
+    TRY(mark_quoted(call, &quoted, &found));
     TRY(recall_pack(&found, call->dialect.tokenizer, limit_tokens, visit->arena, &block->ledger,
                     &block->content));
     /* They tell when a stored tail has lost a source, and a dry run stores none. */

@@ -40,6 +40,7 @@ struct group {
 struct packer {
     const struct tokenizer *tokenizer;
     struct arena *arena;
+    const struct recall_hits *hits;
     struct line *lines; /* one for each hit */
     struct group *groups;
     size_t line_count, group_count, bytes;
@@ -83,8 +84,10 @@ static FALLIBLE offer(struct packer *packer, struct line *line)
     if (line->tokens > packer->room_tokens)
         return OK;
 
+    const struct recall_hits *hits = packer->hits;
     struct group *group = find_group(packer, line->day);
-    if (group && repeats(group, line->hit)) {
+    if ((group && repeats(group, line->hit)) ||
+        (hits->is_known && hits->is_known(hits->context, line->hit->item))) {
         line->reason = "duplicate";
         return OK;
     }
@@ -235,6 +238,7 @@ err recall_pack(struct recall_hits *hits, const struct tokenizer *tokenizer, uin
 {
     struct packer packer = { .tokenizer = tokenizer,
                              .arena = arena,
+                             .hits = hits,
                              .line_count = hits->count,
                              .room_tokens = left_over(limit_tokens, FENCE_TOKENS) };
 

@@ -79,6 +79,9 @@ struct recall_hit {
 struct recall_hits {
     struct recall_hit *hits; /* best first, one an item; none where nothing is relevant */
     size_t count;
+    /* recall_pack passes over what the reader has already, asking only of hits that fit. */
+    bool (*is_known)(const void *context, const struct recall_item *item); /* may be NULL */
+    const void *context;
 };
 
 FALLIBLE recall_search(struct recall_index *index, const struct recall_query *query,
