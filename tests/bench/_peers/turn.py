@@ -6,7 +6,6 @@ are remembered, and a text is embedded once even though it is both stored and se
 
 import asyncio
 import functools
-import itertools
 import json
 import logging
 import os
@@ -200,23 +199,19 @@ PEERS: dict[str, Callable[[str, Embed], Peer]] = {
 
 
 def time_turns(peer: Peer, embed: Any, turns: list[list[str]]) -> dict[str, float]:
-    """The first half of the turns run the model, and the second half find their vectors made."""
+    """Every other turn finds its vectors made, so that both kinds meet a store of one size."""
     seconds = []
-    embed.cache_clear()
     for index, (question, answer) in enumerate(turns):
-        if index == len(turns) // 2:
-            for text in itertools.chain(*turns[index:]):
-                embed(text)
+        embed.cache_clear()
+        if index % 2:
+            embed(question)
         start = time.perf_counter()
         peer.store("user", question)
         messages = peer.prompt(question)
         seconds.append(time.perf_counter() - start)
         assert len(messages) > 20
         peer.store("assistant", answer)
-    return {
-        "minilm": statistics.median(seconds[: len(turns) // 2]),
-        "given": statistics.median(seconds[len(turns) // 2 :]),
-    }
+    return {"minilm": statistics.median(seconds[::2]), "given": statistics.median(seconds[1::2])}
 
 
 def main() -> None:
