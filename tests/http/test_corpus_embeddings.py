@@ -193,6 +193,7 @@ def test_vectors_make_no_room_for_more_text_in_a_full_quota(start_daemon, model)
     wait_until(lambda: finds(daemon))
 
 
+@pytest.mark.data_folder  # in a database, the job would first wait out the lease in the backup
 def test_a_restore_keeps_vectors_and_brings_back_no_erased_document(start_daemon, model, tmp_path):
     daemon = start_daemon(config(model))
     put(daemon, KETTLE)
@@ -209,7 +210,7 @@ def test_a_restore_keeps_vectors_and_brings_back_no_erased_document(start_daemon
 
     model.requests.clear()
     restored = Daemon(tmp_path / "restored", config(model), secrets=daemon.secrets)
-    journal = daemon.database or daemon.data / "erasures.journal"
+    journal = daemon.data / "erasures.journal"
     restored.run("restore", tmp_path / "backup", "--journal", journal).check_returncode()
     with restored:
         assert b"Zanzibarite" not in carve(restored)

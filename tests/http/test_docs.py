@@ -88,6 +88,8 @@ def run_python(page, daemon, diff_side):
 @pages_with(*SHELLS, "python")
 def test_commands_and_snippets_work(page, served):
     daemon, _ = served
+    if daemon.database and page.name == "backup.md":
+        pytest.skip("the page is about a data folder")
     options = shlex.join(map(str, daemon.options))
     script = PRELUDE.format(binary=shlex.quote(str(BINARY)), options=options)
     script += "".join(block.text for block in runnable(page, *SHELLS))
