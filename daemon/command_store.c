@@ -116,6 +116,7 @@ static FALLIBLE sweep(struct config *config, struct store *store)
     size_t count;
 
     TRY(memory_open(store, config->models, config->settings, &memory));
+    memory_stop_jobs(memory);
     while (memory_tick(memory))
         continue;
     memory_close(memory);

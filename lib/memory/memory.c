@@ -42,6 +42,11 @@ void memory_close(struct memory *memory)
     free(memory);
 }
 
+void memory_stop_jobs(struct memory *memory)
+{
+    jobs_close(memory);
+}
+
 void memory_reload(struct memory *memory, const struct settings *settings)
 {
     pthread_mutex_lock(&memory->settings_lock);

@@ -20,6 +20,9 @@ FALLIBLE memory_open(struct store *store, const struct models *models,
                      const struct settings *settings, struct memory **out);
 void memory_close(struct memory *memory);
 
+/* From here on no model is called. The jobs stay on record, for the next process to take up. */
+void memory_stop_jobs(struct memory *memory);
+
 void memory_reload(struct memory *memory, const struct settings *settings);
 
 /* The caller releases them. */
