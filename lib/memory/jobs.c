@@ -99,20 +99,6 @@ void jobs_review(struct visit *visit)
             start_durably(visit, use, 0);
 }
 
-static FALLIBLE review_library(struct visit *visit, void *context)
-{
-    (void)context;
-    visit->kind = COMMIT_CLEANUP;
-    visit->due_at = NEVER;
-    jobs_review(visit);
-    return OK;
-}
-
-err jobs_review_corpora(struct memory *memory, const struct settings *settings, struct owner owner)
-{
-    return corpora_visit(memory, owner, settings, review_library, NULL);
-}
-
 /* What a full lane turns away is offered again at the next call. */
 void jobs_resume(struct visit *visit)
 {

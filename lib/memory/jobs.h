@@ -23,10 +23,6 @@ void jobs_after_document(struct visit *visit);
 /* Starts whatever is left to do, and has the sweeper look again if there is any. */
 void jobs_review(struct visit *visit);
 
-/* The sweep of a tenant's own owner: jobs_review for its corpora. */
-FALLIBLE jobs_review_corpora(struct memory *memory, const struct settings *settings,
-                             struct owner owner);
-
 /* Starts whatever is left to do, if the user or library was loaded or the models changed since last
  * time. */
 void jobs_resume(struct visit *visit);

@@ -154,8 +154,10 @@ static FALLIBLE read_record(void *context, struct record_key key, str record)
     /* One revision's records differ in their embeddings, or in the rules that they were made by. */
     if (held)
         held->seen = true;
-    if (held && str_equal(held->record, record))
+    if (held && str_equal(held->record, record)) {
+        held->unsaved = false;
         return OK;
+    }
     TRY(document_from_record(record, &document));
     if (held && document->derivation != library->derivation) {
         heap_free(document);

@@ -3,13 +3,14 @@
 #include <inttypes.h>
 
 #include "lib/base/log.h"
+#include "lib/memory/corpora.h"
 #include "lib/memory/forget.h"
 #include "lib/memory/inventory.h"
 #include "lib/memory/jobs.h"
 #include "lib/memory/mask.h"
 #include "lib/memory/traces.h"
 
-enum { OWNERS_AT_ONCE = 64 };
+enum { OWNERS_AT_ONCE = 64, DOCUMENT_BYTES_AT_ONCE = 4 << 20 };
 
 #define RETRY_AFTER HOUR
 #define PASS_LEASE (15 * SECOND)
@@ -138,6 +139,28 @@ static FALLIBLE sweep_user(struct visit *visit, void *context)
     return sweep_traces(visit, sweep);
 }
 
+/* Stores the documents that were masked or analysed again as they were read, a batch at a time. */
+static FALLIBLE sweep_library(struct visit *visit, void *context)
+{
+    size_t bytes = 0;
+    str record;
+
+    (void)context;
+    visit->kind = COMMIT_CLEANUP;
+    for (size_t i = 0; i < visit->library->count && bytes < DOCUMENT_BYTES_AT_ONCE; i++) {
+        const struct stored_document *document = visit->library->documents[i];
+
+        if (!document->unsaved)
+            continue;
+        TRY(arena_copy(visit->arena, document->record, &record));
+        TRY(visit_change(visit, CHANGE_PUT, (struct record_key){ 0, document->number }, record));
+        bytes += record.len;
+    }
+    visit->due_at = bytes < DOCUMENT_BYTES_AT_ONCE ? NEVER : visit->now;
+    jobs_review(visit);
+    return OK;
+}
+
 /* A user who cannot be swept must not stay at the front of the queue. */
 static FALLIBLE postpone(struct store *store, struct owner owner, instant now)
 {
@@ -157,7 +180,7 @@ static FALLIBLE sweep_owner(struct memory *memory, const struct settings *settin
     *sweep = (struct sweep){ &memory->sweeper.grace, grace_now(&memory->sweeper.grace), 0, 0 };
 
     err failure = store_is_tenant_owner(owner)
-                      ? jobs_review_corpora(memory, settings, owner)
+                      ? corpora_visit(memory, owner, settings, sweep_library, NULL)
                       : visit_owner(memory, settings, owner, sweep_user, sweep);
     if (failure.kind != E_CORRUPT && failure.kind != E_INVALID && failure.kind != E_LIMIT)
         return failure;
@@ -217,7 +240,7 @@ static FALLIBLE pass_on(struct memory *memory, const struct settings *settings)
 
         if (named.kind != E_CORRUPT)
             TRY(named);
-        if (user.ptr)
+        if (user.ptr || store_is_tenant_owner(owners[i]))
             TRY(sweep_owner(memory, settings, owners[i], &sweep));
         sweeper->hidden_messages += sweep.hidden_messages;
         sweeper->hidden_facts += sweep.hidden_facts;

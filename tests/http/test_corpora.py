@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.carve import carve
-from tests.support.daemon import Daemon, path_of
+from tests.support.daemon import Daemon, path_of, wait_until
 from tests.support.providers import Call, Provider, Reply
 
 CONFIG = """
@@ -293,6 +293,20 @@ def test_a_new_redaction_rule_reaches_stored_documents(alone):
     assert "help@example.com" in alone.prompt(QUESTION)
     assert alone.daemon.reload(CONFIG + "[redaction]\nredact = email\n")
     assert "[EMAIL]" in alone.prompt()
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_a_new_redaction_rule_reaches_the_stored_copies_of_unused_corpora(daemon, running):
+    acme = Tenant(daemon)
+    for name in "abc":
+        acme.put(name, f"Write to help@example.com. {filler(name, 40_000)}")
+    if not running:
+        daemon.stop()
+    daemon.config.write_text("[tenant.acme]\nredact = email\n")
+    assert daemon.reload() if running else daemon.start()
+    wait_until(lambda: b"help@example.com" not in carve(daemon))
+    assert daemon.reload("")
+    assert daemon.get(acme.document("c")).ok()["text"] == f"Write to [EMAIL]. {filler('c', 40_000)}"
 
 
 def test_corpora_count_towards_the_quota(start_daemon):
