@@ -5,6 +5,7 @@
 #include "lib/memory/corpora.h"
 #include "lib/memory/forget.h"
 #include "lib/memory/match.h"
+#include "lib/memory/outdate.h"
 #include "lib/memory/prune.h"
 #include "lib/memory/tail.h"
 #include "lib/memory/traces.h"
@@ -77,23 +78,6 @@ static FALLIBLE clear_matching(struct visit *visit, struct thread *thread, str n
                         (str){ 0 });
 }
 
-static FALLIBLE outdate(struct visit *visit, uint64_t number, uint64_t version)
-{
-    return visit_change(visit, CHANGE_OUTDATE, (struct record_key){ version, number }, (str){ 0 });
-}
-
-/* A backup may hold the text in a fact's earlier value or an earlier turn's documents. Those are
- * gone from here and cannot be searched, so a restore must drop them all. */
-static FALLIBLE outdate_backups(struct visit *visit)
-{
-    for (const struct item *item = visit->user->first; item; item = item->next)
-        if (item->overwritten && !item->doomed)
-            TRY(outdate(visit, item->number, item->overwritten));
-    for (size_t i = 0; i < visit->user->thread_count; i++)
-        TRY(outdate(visit, thread_turn_number(visit->user->threads[i]), visit_version(visit)));
-    return OK;
-}
-
 static FALLIBLE mark_containing(struct visit *visit, str needle, bool *found)
 {
     struct user *user = visit->user;
@@ -108,7 +92,7 @@ static FALLIBLE mark_containing(struct visit *visit, str needle, bool *found)
     visit->altered = true;
     for (size_t i = 0; i < user->thread_count; i++)
         TRY(clear_matching(visit, user->threads[i], needle, found));
-    return outdate_backups(visit);
+    return outdate_searched(visit);
 }
 
 static FALLIBLE mark(struct visit *visit, const struct erase_call *call, struct thread *thread)

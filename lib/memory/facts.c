@@ -77,10 +77,16 @@ static void apply_options(const struct fact_input *fact, struct item *draft)
         draft->metadata = str_equal(fact->metadata, STR("{}")) ? (str){ 0 } : fact->metadata;
 }
 
-static bool says_the_same(const struct item *a, const struct item *b)
+/* Backups may hold what the fact loses here: see outdate.h. */
+static void note_losses(const struct item *old, uint64_t version, struct item *draft)
 {
-    return str_equal(a->recall.text, b->recall.text) && str_equal(a->key, b->key) &&
-           str_equal(a->metadata, b->metadata);
+    bool keeps_sources = !old->sources.len || str_starts_with(draft->sources, old->sources);
+    bool keeps_all = keeps_sources && str_equal(old->recall.text, draft->recall.text) &&
+                     str_equal(old->key, draft->key) && str_equal(old->metadata, draft->metadata) &&
+                     draft->ttl >= old->ttl;
+
+    draft->unsourced = keeps_sources ? old->unsourced : version;
+    draft->overwritten = keeps_all ? old->overwritten : version;
 }
 
 static FALLIBLE put_fact(struct visit *visit, struct item *draft, struct item *old,
@@ -94,7 +100,7 @@ static FALLIBLE put_fact(struct visit *visit, struct item *draft, struct item *o
                                            str_equal(old->recall.text, draft->recall.text));
     visit->facts_changed |= old != NULL;
     if (old)
-        draft->overwritten = says_the_same(old, draft) ? old->overwritten : visit_version(visit);
+        note_losses(old, visit_version(visit), draft);
     return visit_put_item(visit, draft, old, out);
 }
 

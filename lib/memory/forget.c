@@ -1,5 +1,6 @@
 #include "lib/memory/forget.h"
 
+#include "lib/memory/outdate.h"
 #include "lib/memory/prune.h"
 #include "lib/memory/traces.h"
 
@@ -37,10 +38,15 @@ static bool has_doomed_source(const struct user *user, const struct item *fact,
 
 err forget_sourced_facts(struct visit *visit, const struct thread *thread)
 {
-    for (struct item *item = visit->user->first; item; item = item->next)
+    uint64_t since = thread ? thread->number >> RECORD_COUNT_BITS : UINT64_MAX;
+
+    for (struct item *item = visit->user->first; item; item = item->next) {
+        if (item->doomed && !item_is_fact(item))
+            since = MIN(since, item_first_version(item));
         if (has_doomed_source(visit->user, item, thread))
             TRY(forget_item(visit, item));
-    return OK;
+    }
+    return outdate_sourced(visit, since);
 }
 
 static void free_doomed(struct visit *visit, enum disturbance why, struct trace_pruning *traces)
@@ -98,6 +104,25 @@ err forget_settle_text(struct visit *visit, str needle, bool *found)
     TRY(settle(visit, DISTURBED_ERASURE, &traces));
     *found |= traces.found;
     return OK;
+}
+
+/* Its traces may name what was erased, and nothing says any more what its thinking was signed over.
+ */
+static FALLIBLE restart_thread(struct visit *visit, struct thread *thread)
+{
+    window_disturb(&thread->progress.window, DISTURBED_ERASURE);
+    thread->progress.window.signing.through = thread->progress.last_position;
+    thread->turn_unsaved = thread->drops_past_summaries = true;
+    thread->untraced_from = 1;
+    return traces_remove_all(visit, thread);
+}
+
+err forget_settle_restored(struct visit *visit)
+{
+    for (size_t i = 0; i < visit->user->thread_count; i++)
+        if (!visit->user->threads[i]->turn_loaded)
+            TRY(restart_thread(visit, visit->user->threads[i]));
+    return settle(visit, DISTURBED_EXPIRY, &(struct trace_pruning){ .since = 1 });
 }
 
 err forget_thread(struct visit *visit, struct thread *thread)

@@ -20,5 +20,8 @@ FALLIBLE forget_settle(struct visit *visit, enum disturbance why);
  * summaries. */
 FALLIBLE forget_settle_text(struct visit *visit, str needle, bool *found);
 
+/* The same after a restore, which has removed records and nothing that was made from them. */
+FALLIBLE forget_settle_restored(struct visit *visit);
+
 /* For a thread whose items are settled. Its traces go with it. */
 FALLIBLE forget_thread(struct visit *visit, struct thread *thread);

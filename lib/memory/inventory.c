@@ -26,7 +26,7 @@ err inventory_names(struct store *store, struct owner owner, struct arena *arena
     struct first_record first = { .arena = arena };
 
     TRY(store_scan(store, owner, range, copy_record, &first));
-    if (!user_decode_names(first.bytes, tenant, user).kind) {
+    if (!user_decode(first.bytes, tenant, user, &(struct outdated){ 0 }).kind) {
         struct owner named = store_user_owner(store, *tenant, *user);
 
         if (memcmp(&named, &owner, sizeof owner) == 0)

@@ -56,6 +56,7 @@ static void encode_fact(const struct item *item, struct buffer *out)
 {
     codec_put_uint(out, item->pinned);
     codec_put_uint(out, item->overwritten);
+    codec_put_uint(out, item->unsourced);
     codec_put_str(out, item->recall.text);
     codec_put_str(out, item->key);
     codec_put_str(out, item->metadata);
@@ -67,6 +68,7 @@ static void decode_fact(struct reader *in, struct item *item)
     item->recall.kind = RECALL_FACT;
     item->recall.timeless = item->pinned = codec_get_uint(in);
     item->overwritten = codec_get_uint(in);
+    item->unsourced = codec_get_uint(in);
     item->recall.text = codec_get_str(in);
     item->key = codec_get_str(in);
     item->metadata = codec_get_str(in);

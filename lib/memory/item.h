@@ -21,7 +21,8 @@ struct item {
     struct prompt_message message;
 
     uint64_t version;     /* of the commit that gave it its text */
-    uint64_t overwritten; /* the version that last took a fact's text, key or metadata away, or 0 */
+    uint64_t overwritten; /* the version that last took something from a fact, or 0 */
+    uint64_t unsourced;   /* the version that last took sources from it, or 0 */
     duration ttl;         /* from `recall.created_at` */
     struct digest digest; /* of what was sent, before any masking */
     uint64_t derivation;  /* the rules under which its text was redacted and analysed */

@@ -82,7 +82,8 @@ static FALLIBLE write_draft(struct visit *visit, struct task *task, bool answere
     visit->altered = true;
     TRY(thread_set(thread, &thread->summary, summary));
     thread_forget_memos(thread);
-    return visit_save_thread(visit, thread);
+    TRY(visit_save_thread(visit, thread));
+    return visit_save_turn(visit, thread); /* its version dates the draft that this replaces */
 }
 
 const struct job_kind summary_job = { is_pending, read_next, ask, task_item_stands, write_draft };

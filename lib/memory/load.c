@@ -15,7 +15,7 @@ static FALLIBLE read_names(struct user *user, str record)
 {
     str tenant, name;
 
-    TRY(user_decode_names(record, &tenant, &name));
+    TRY(user_decode(record, &tenant, &name, &user->outdated));
     return user_set_names(user, tenant, name);
 }
 

@@ -8,7 +8,9 @@
 #include "lib/memory/inventory.h"
 #include "lib/memory/jobs.h"
 #include "lib/memory/mask.h"
+#include "lib/memory/outdate.h"
 #include "lib/memory/traces.h"
+#include "lib/store/upkeep.h"
 
 enum { OWNERS_AT_ONCE = 64, DOCUMENT_BYTES_AT_ONCE = 4 << 20 };
 
@@ -54,6 +56,7 @@ static FALLIBLE sweep_items(struct visit *visit, struct sweep *sweep)
 
     for (struct item *item = visit->user->first; item; item = item->next) {
         if (shred_time(sweep, visit->user, item) <= sweep->now) {
+            TRY(outdate_expired(visit, item));
             TRY(forget_item(visit, item));
             continue;
         }
@@ -131,7 +134,9 @@ static FALLIBLE sweep_user(struct visit *visit, void *context)
 
     /* Under a doubted clock or a doubted retention, the pruned summaries are kept out of the store
      * for as long as nothing else needs saving. */
-    if (visit->change_count || !(sweep->hidden_messages + sweep->hidden_facts))
+    if (user->state.due_at == RESTORED_DUE_AT)
+        TRY(forget_settle_restored(visit));
+    else if (visit->change_count || !(sweep->hidden_messages + sweep->hidden_facts))
         TRY(forget_settle(visit, DISTURBED_EXPIRY));
     TRY(remove_emptied(visit));
     visit->due_at = next_due(visit, sweep);

@@ -149,6 +149,7 @@ err thread_decode(str record, struct thread *thread)
 void turn_encode(const struct thread *thread, struct buffer *out)
 {
     codec_put_uint(out, RECORD_TURN);
+    codec_put_uint(out, thread->turn_version);
     codec_put_uint(out, thread->progress.version);
     codec_put_uint(out, thread->progress.last_position);
     window_encode(&thread->progress.window, out);
@@ -161,6 +162,7 @@ err turn_decode(str record, struct thread *thread)
     struct reader in = { .rest = record };
 
     codec_get_uint(&in);
+    thread->turn_version = codec_get_uint(&in);
     thread->progress.version = codec_get_uint(&in);
     thread->progress.last_position = codec_get_uint(&in);
     window_decode(&in, &thread->progress.window);

@@ -45,6 +45,7 @@ struct thread {
     struct thread_jobs jobs;
 
     struct thread_progress progress;
+    uint64_t turn_version; /* the user's, when the turn record was last written */
     str tail;
     instant tails_sensitive_since; /* a tail has held something to mask since then; or NEVER */
 

@@ -19,12 +19,18 @@ struct item_list {
     size_t count, capacity;
 };
 
+/* The versions up to which each kind of overwriting is in the journal: see outdate.h. */
+struct outdated {
+    uint64_t searched, sourced;
+};
+
 /* `{ 0 }` is a user who has not been loaded. */
 struct user {
     bool loaded;
     struct owner_state state;
     uint64_t rules;        /* the settings that it was loaded under */
     str tenant_name, name; /* absent while nothing is stored */
+    struct outdated outdated;
 
     struct item *first, *last; /* every item, hidden ones too */
     size_t item_count;
@@ -52,7 +58,7 @@ size_t user_bytes(const struct user *user);
 
 FALLIBLE user_set_names(struct user *user, str tenant, str name);
 void user_encode(const struct user *user, struct buffer *out);
-FALLIBLE user_decode_names(str record, str *tenant, str *name);
+FALLIBLE user_decode(str record, str *tenant, str *name, struct outdated *outdated);
 
 struct thread *user_thread(const struct user *user, str name);
 

@@ -31,6 +31,14 @@ static FALLIBLE put_record(struct visit *visit, uint64_t number, struct buffer *
     return visit_change(visit, CHANGE_PUT, (struct record_key){ 0, number }, bytes);
 }
 
+err visit_save_user(struct visit *visit)
+{
+    struct buffer record = { .arena = visit->arena };
+
+    user_encode(visit->user, &record);
+    return put_record(visit, USER_RECORD_NUMBER, &record);
+}
+
 err visit_save_thread(struct visit *visit, struct thread *thread)
 {
     struct buffer record = { .arena = visit->arena };
@@ -45,6 +53,7 @@ err visit_save_turn(struct visit *visit, struct thread *thread)
 {
     struct buffer record = { .arena = visit->arena };
 
+    thread->turn_version = visit_version(visit);
     turn_encode(thread, &record);
     thread->turn_loaded = true;
     visit->altered |= thread->turn_unsaved;
@@ -69,16 +78,13 @@ err visit_save_item(struct visit *visit, struct item *item)
 
 static FALLIBLE name_user(struct visit *visit)
 {
-    struct buffer record = { .arena = visit->arena };
-
     if (visit->user->name.ptr)
         return OK;
     if (!visit->scope)
         return FAIL(E_MISSING, "no such user");
     visit->altered = true;
     TRY(user_set_names(visit->user, visit->scope->tenant, visit->scope->user));
-    user_encode(visit->user, &record);
-    return put_record(visit, USER_RECORD_NUMBER, &record);
+    return visit_save_user(visit);
 }
 
 static FALLIBLE add_thread(struct visit *visit, str name, struct thread **out)

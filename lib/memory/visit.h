@@ -87,6 +87,7 @@ FALLIBLE visit_change(struct visit *visit, enum change_kind kind, struct record_
 /* Finds or makes the thread, for writing. */
 FALLIBLE visit_thread(struct visit *visit, str name, struct thread **out);
 
+FALLIBLE visit_save_user(struct visit *visit);
 FALLIBLE visit_save_thread(struct visit *visit, struct thread *thread);
 FALLIBLE visit_save_turn(struct visit *visit, struct thread *thread);
 FALLIBLE visit_save_item(struct visit *visit, struct item *item);

@@ -133,7 +133,7 @@ static FALLIBLE apply_changes(struct edit *edit, const struct commit_job *job)
             continue;
         }
         TRY(apply_removal(edit, change));
-        if (commit->kind == COMMIT_ERASURE)
+        if (commit->kind == COMMIT_ERASURE || change->kind == CHANGE_OUTDATE)
             TRY(add_to_journal(edit, change->kind, change->key));
     }
     return OK;

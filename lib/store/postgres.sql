@@ -271,7 +271,7 @@ begin
         if change.shelf = 0 and removed > 0 then
             held.rebuilt_version := held.version;
         end if;
-        if commit_kind = 2 then
+        if commit_kind = 2 or change.kind = 4 then
             insert into contextd.journal
             values (who, held.version, change.kind, change.shelf, change.number);
         end if;

@@ -100,8 +100,8 @@ enum change_kind {
     CHANGE_REMOVE,       /* a missing record is no error */
     CHANGE_REMOVE_BELOW, /* all of the shelf numbered below `key.number` */
     CHANGE_KEEP_LAST,    /* all of the shelf but the last `key.number` records */
-    /* Only for the journal: a restore from before the version `key.shelf` removes the record
-     * `key.number` of shelf 0, which has since been overwritten. */
+    /* Only for the journal, in any kind of commit: a restore from before the version `key.shelf`
+     * removes the record `key.number` of shelf 0, which has since been overwritten. */
     CHANGE_OUTDATE
 };
 
