@@ -86,9 +86,9 @@ class Life:
         ):
             event()
 
-    def held(self):
+    def held(self, *types):
         lines = map(json.loads, self.talk.export().splitlines())
-        items = [line for line in lines if line["type"] in ("message", "fact")]
+        items = [line for line in lines if line["type"] in (types or ("message", "fact"))]
         return set(CODE.findall(json.dumps(items)))
 
 
@@ -113,3 +113,24 @@ def test_a_life(daemon, seed):
                 assert answer["verdict"] == "not_stored", (code, answer)
             elif answer["verdict"] != "truncated":
                 assert (answer["verdict"] == "included") == (code in sent), (code, answer)
+
+
+@pytest.mark.parametrize("seed", range(20 if STRESS else 1))
+def test_a_life_that_is_restored_from_its_middle(daemon, seed):
+    life = Life(Talk(daemon), seed)
+    life.live(80)
+    daemon.back_up()
+    backed_up, messages = life.held(), life.held("message")
+    daemon.run("key", "rotate").check_returncode()
+    life.live(40)
+    searched = set(life.random.sample(sorted(backed_up), 10))
+    for code in searched:
+        life.send("POST", "/erase", {"containing": code})
+    messages &= life.held()
+    facts = backed_up & life.held("fact")
+
+    with daemon.restored() as life.talk.client:
+        assert life.held("message") == messages
+        assert facts <= life.held("fact") <= backed_up - searched
+        assert set(CODE.findall(carve(life.talk.client).decode("latin-1"))) == life.held()
+        life.live(20)

@@ -4,26 +4,12 @@ import pytest
 
 from tests.support.agent import Agent, question
 from tests.support.carve import carve
-from tests.support.daemon import Daemon, wait_until
+from tests.support.daemon import wait_until
 from tests.support.model_stand_in import ModelStandIn
 from tests.support.providers import Reply
 from tests.support.talk import Talk, assistant, prompt_of, small_talk, user
 
 ROSE_LANE = {"containing": "rose lane"}
-
-
-def back_up(daemon):
-    daemon.run("backup", daemon.folder / "backup").check_returncode()
-
-
-def restore(daemon, **options):
-    """Gives a daemon, not yet started, on what the backup and the journal leave."""
-    daemon.stop()
-    config = daemon.config.read_text()
-    restored = Daemon(daemon.folder / "restored", config, secrets=daemon.secrets, **options)
-    journal = daemon.database or daemon.data / "erasures.journal"
-    restored.run("restore", daemon.folder / "backup", "--journal", journal).check_returncode()
-    return restored
 
 
 def journal_entries(daemon):
@@ -58,9 +44,9 @@ def test_a_thread_that_was_left_alone_comes_back_whole(daemon):
     talk.append(user("My locker is LK-5521."), *small_talk(20))
     before = talk.context(user("Where to?"), documents=[letter], budget=700)
     summary, traces = talk.summary(), talk.traces()
-    back_up(daemon)
+    daemon.back_up()
     daemon.post(f"{talk.user}/erase", ROSE_LANE).ok()
-    with restore(daemon) as talk.client:
+    with daemon.restored() as talk.client:
         assert talk.summary() == summary
         assert talk.traces() == traces
         assert talk.context(documents=[letter], budget=700)["request"] == before["request"]
@@ -73,7 +59,7 @@ def test_a_replaced_fact_goes_with_the_source_that_it_had(daemon, how):
     talk.append(user("My place is by the mill.", id="m1"))
     talk.remember("Lives in Rose Lane.", key="home", sources=[{"thread": "main", "message": "m1"}])
     talk.remember("On the free plan.", key="plan")
-    back_up(daemon)
+    daemon.back_up()
     talk.remember("Lives in Oslo.", key="home")
     talk.remember("On the gold plan.", key="plan")
     if how == "containing":
@@ -82,7 +68,7 @@ def test_a_replaced_fact_goes_with_the_source_that_it_had(daemon, how):
         talk.append(user("Never mind."), replace_from="m1")
     else:
         daemon.delete(talk.path + ("/messages/m1" if how == "message" else "")).ok()
-    with restore(daemon) as talk.client:
+    with daemon.restored() as talk.client:
         assert b"Rose Lane" not in carve(talk.client)
         assert texts(talk) == ([] if how == "containing" else ["On the free plan."])
 
@@ -91,11 +77,11 @@ def test_editing_a_later_message_costs_a_restore_no_fact(daemon):
     talk = Talk(daemon)
     talk.append(user("My place is by the mill.", id="m1"))
     talk.remember("Lives in Rose Lane.", key="home", sources=[{"thread": "main", "message": "m1"}])
-    back_up(daemon)
+    daemon.back_up()
     talk.remember("Lives in Oslo.", key="home")
     talk.append(assistant("Noted.", id="m2"))
     talk.append(assistant("I see."), replace_from="m2")
-    with restore(daemon) as talk.client:
+    with daemon.restored() as talk.client:
         assert texts(talk) == ["Lives in Rose Lane."]
 
 
@@ -104,14 +90,14 @@ def test_a_fact_that_expired_before_the_erasure_stays_gone(daemon, how):
     talk = Talk(daemon)
     talk.remember("Has a dog.")
     home = talk.remember("Lives in Rose Lane.", key="home")["id"]
-    back_up(daemon)
+    daemon.back_up()
     if how == "replaced":
         talk.remember("Is between homes.", key="home", ttl="1s")
     else:
         daemon.patch(f"{talk.user}/facts/{home}", {"ttl": "2s"}).ok()
     wait_until(lambda: b"home" not in carve(daemon))
     daemon.post(f"{talk.user}/erase", ROSE_LANE).ok()
-    with restore(daemon) as talk.client:
+    with daemon.restored() as talk.client:
         assert texts(talk) == ["Has a dog."]
 
 
@@ -126,14 +112,14 @@ def test_traces_that_had_made_way_bring_back_no_erased_name(start_daemon, what):
     }
     talk.ask("Is the kettle descaled?", documents=[letter])
     assert f"{what} of Rose Lane" in str(talk.traces())
-    back_up(daemon)
+    daemon.back_up()
     talk.ask("Thanks.", query="nothing")
     if what == "message":
         daemon.delete(talk.in_thread("old").path).ok()
     else:
         daemon.post(f"{talk.user}/erase", ROSE_LANE).ok()
     assert f"{what} of Rose Lane".encode() not in carve(daemon)
-    assert f"{what} of Rose Lane".encode() not in carve(restore(daemon))
+    assert f"{what} of Rose Lane".encode() not in carve(daemon.restored())
 
 
 def test_a_retention_shortened_since_spares_no_erased_summary_line(daemon):
@@ -142,10 +128,10 @@ def test_a_retention_shortened_since_spares_no_erased_summary_line(daemon):
     talk.append(user("My locker is LK-5521.", id="m1"), *small_talk(20))
     talk.ask("And?", budget=700)
     assert "LK-5521" in talk.summary()
-    back_up(daemon)
+    daemon.back_up()
     daemon.delete(f"{talk.path}/messages/m1").ok()
     assert daemon.reload("[retention]\nfacts = 30d\n")
-    found = carve(restore(daemon))
+    found = carve(daemon.restored())
     assert b"LK-5521" not in found
     assert b"Had a cat." in found
 
@@ -158,9 +144,9 @@ def test_thinking_that_was_signed_over_dropped_documents_is_not_sent(daemon, tur
     for _ in range(turns):
         agent.ask(question("Where to?"), documents=[letter], reply=Reply("So.", thinking=["Hm."]))
     agent.store()
-    back_up(daemon)
+    daemon.back_up()
     daemon.post(f"{talk.user}/erase", ROSE_LANE).ok()
-    with restore(daemon) as agent.client:
+    with daemon.restored() as agent.client:
         assert "Rose Lane" not in prompt_of(agent.ask(question("And?"), reply=Reply("No more.")))
 
 
@@ -169,10 +155,10 @@ def test_a_restore_calls_no_model_and_leaves_the_work_to_the_daemon(start_daemon
         daemon = start_daemon()
         for number in range(100):
             Talk(daemon, name=f"user {number}").remember(f"Has {number} dogs.")
-        back_up(daemon)
+        daemon.back_up()
         daemon.stop()
         daemon.config.write_text(model.config("embedder") + "[retention]\nfacts = 90d\n")
-        restored = restore(daemon, fake_clock=True)
+        restored = daemon.restored(fake_clock=True)
         assert model.requests == []
         with restored:
             restored.advance_clock(seconds=61)

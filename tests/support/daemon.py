@@ -263,6 +263,18 @@ class Daemon(Client):
         """Runs another command with this daemon's config, address and folders."""
         return contextd(*args, *self.options)
 
+    def back_up(self) -> None:
+        self.run("backup", self.folder / "backup").check_returncode()
+
+    def restored(self, **options: Any) -> Daemon:
+        """Stops, and gives a daemon, not yet started, on what `back_up` and the journal leave."""
+        self.stop()
+        config = self.config.read_text()
+        other = Daemon(self.folder / "restored", config, secrets=self.secrets, **options)
+        journal = self.database or self.data / "erasures.journal"
+        other.run("restore", self.folder / "backup", "--journal", journal).check_returncode()
+        return other
+
     def log(self, *events: str) -> list[dict[str, Any]]:
         """The lines so far, or those of some events. A request's comes a little after its reply."""
         lines = self.log_file.read_text(errors="replace").split("\n")[:-1]
