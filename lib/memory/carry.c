@@ -3,6 +3,7 @@
 #include <unistr.h>
 
 #include "lib/base/hash.h"
+#include "lib/memory/mask.h"
 #include "lib/memory/tail.h"
 #include "lib/summary/summary.h"
 
@@ -120,6 +121,16 @@ static FALLIBLE check_thread(const struct visit *visit, const struct thread *thr
     return codec_finish(&kept);
 }
 
+/* This tenant's rules may mask what the other's did not. */
+static FALLIBLE fit_tails(const struct visit *visit, struct thread *thread)
+{
+    TRY(mask_review_tails(visit, thread));
+    if (thread->tails_sensitive_since == NEVER)
+        return OK;
+    thread->tails_sensitive_since = MIN(MAX(0, thread->tails_sensitive_since), visit->now);
+    return visit->tenant->retention.redact_after ? OK : mask_stored_tails(visit, thread);
+}
+
 static FALLIBLE take_up(struct visit *visit, const struct carried *carried, struct thread *thread)
 {
     struct thread_progress own = thread->progress;
@@ -140,10 +151,9 @@ static FALLIBLE take_up(struct visit *visit, const struct carried *carried, stru
         MAX(window->history_from, window->steps_from) > thread->progress.last_position + 1)
         return DAMAGED;
 
-    /* This tenant's rules may mask what the other's did not. */
-    thread->tails_sensitive_since = MIN(MAX(0, thread->tails_sensitive_since), visit->now);
     thread->thread_unsaved = thread->turn_unsaved = true;
-    return check_thread(visit, thread);
+    TRY(check_thread(visit, thread));
+    return fit_tails(visit, thread);
 }
 
 err carry_restore(struct visit *visit, const struct carried *carried, struct thread *thread)

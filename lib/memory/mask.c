@@ -1,7 +1,8 @@
 #include "lib/memory/mask.h"
 
 struct masking {
-    const struct visit *visit;
+    const struct redactor *redactor;
+    struct arena *arena;
     bool changed;
 };
 
@@ -12,7 +13,7 @@ static FALLIBLE mask_input(void *context, str *text)
 
     if (!given.len)
         return OK;
-    TRY(redact_text(masking->visit->tenant->redactor, given, masking->visit->arena, text, NULL));
+    TRY(redact_text(masking->redactor, given, masking->arena, text, NULL));
     masking->changed |= text->ptr != given.ptr;
     return OK;
 }
@@ -20,7 +21,7 @@ static FALLIBLE mask_input(void *context, str *text)
 err mask_tail(const struct visit *visit, struct tail *tail, bool *changed)
 {
     const struct tokenizer *tokenizer = visit->memory->models->tokenizers[tail->encoding];
-    struct masking masking = { .visit = visit };
+    struct masking masking = { .redactor = visit->tenant->redactor, .arena = visit->arena };
 
     TRY(tail_each_input(tail, visit->arena, mask_input, &masking));
     *changed = masking.changed;
@@ -29,6 +30,29 @@ err mask_tail(const struct visit *visit, struct tail *tail, bool *changed)
 
         TRY(tokenizer_count(tokenizer, content->text, &content->tokens));
     }
+    return OK;
+}
+
+err mask_review_tails(const struct visit *visit, struct thread *thread)
+{
+    SCRATCH(scratch);
+    struct masking masking = { .redactor = visit->tenant->redactor, .arena = &scratch };
+    struct reader kept = { .rest = thread->kept_tails };
+    struct tail tail;
+
+    if (thread->tails_sensitive_since != NEVER || !thread->message_count)
+        return OK;
+    TRY(tail_decode(thread->tail, &scratch, &tail));
+    TRY(tail_each_input(&tail, &scratch, mask_input, &masking));
+    for (struct kept_entry entry; kept_entry_next(&kept, &entry);)
+        TRY(mask_input(&masking, &entry.kept.tail.text));
+    if (!masking.changed)
+        return OK;
+
+    /* A tail has no date of its own. */
+    const struct item *last = item_of_message(thread->messages[thread->message_count - 1]);
+    thread->tails_sensitive_since = MIN(MAX(0, last->recall.created_at), visit->now);
+    thread->turn_unsaved = true;
     return OK;
 }
 

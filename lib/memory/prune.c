@@ -172,6 +172,8 @@ static FALLIBLE mask_summary(struct thread *thread, const struct redactor *redac
     SCRATCH(scratch);
     str masked;
 
+    if (!thread->summary.len)
+        return OK;
     thread_forget_memos(thread);
     TRY(summary_mask(redactor, thread->summary, &scratch, &masked));
     return thread_set(thread, &thread->summary, masked);
@@ -188,7 +190,10 @@ err prune_after_load(struct visit *visit)
         /* Without its turn record, nothing says which messages the summary stands for. */
         if (!thread->turn_loaded && (thread->summary.len || thread->kept_tails.len))
             thread_rewind(thread);
-        if (thread->summary.len && thread->summary_redactor != redactor_fingerprint(redactor)) {
+
+        /* One that is empty now may have past versions. */
+        if ((thread->summary.len || thread->summary_redactor) &&
+            thread->summary_redactor != redactor_fingerprint(redactor)) {
             TRY(mask_summary(thread, redactor));
             thread->summary_redactor = redactor_fingerprint(redactor);
             thread->thread_unsaved = thread->drops_past_summaries = true;

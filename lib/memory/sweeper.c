@@ -128,9 +128,12 @@ static FALLIBLE sweep_user(struct visit *visit, void *context)
     visit->altered = true;
     sweep->hidden_messages = sweep->hidden_facts = 0;
     TRY(sweep_items(visit, sweep));
-    for (size_t i = 0; i < user->thread_count; i++)
+    for (size_t i = 0; i < user->thread_count; i++) {
+        if (!sweep->grace->reviewed)
+            TRY(mask_review_tails(visit, user->threads[i]));
         if (tails_due(visit, user->threads[i]) <= sweep->now)
             TRY(mask_stored_tails(visit, user->threads[i]));
+    }
 
     /* Under a doubted clock or a doubted retention, the pruned summaries are kept out of the store
      * for as long as nothing else needs saving. */

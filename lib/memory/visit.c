@@ -3,6 +3,7 @@
 #include "lib/base/fault.h"
 #include "lib/memory/jobs.h"
 #include "lib/memory/load.h"
+#include "lib/memory/traces.h"
 
 enum { MOST_ATTEMPTS = 64 };
 
@@ -43,6 +44,9 @@ err visit_save_thread(struct visit *visit, struct thread *thread)
 {
     struct buffer record = { .arena = visit->arena };
 
+    /* Once this is stored, nothing else says that they were made under other rules. */
+    if (thread->drops_past_summaries)
+        TRY(traces_prune_summaries(visit, thread, &(struct trace_pruning){ 0 }));
     thread_encode(thread, &record);
     visit->altered |= thread->thread_unsaved;
     thread->thread_unsaved = false;
