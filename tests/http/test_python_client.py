@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 import contextd
 import pytest
 from contextd import types
+from openai.types.responses import ResponseCodeInterpreterToolCall
 
 from tests.support.providers import FORMATS, Call, Reply, StandIn
 
@@ -246,3 +247,10 @@ def test_a_forked_child_does_not_read_its_parents_answers(client):
             os._exit(1)
     assert counts_rightly(3)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_null_that_the_provider_sent_goes_back_to_it(thread):
+    item = {"type": "code_interpreter_call", "id": "ci_1", "container_id": "c", "code": "1"}
+    item |= {"status": "completed", "outputs": None}
+    reply = ResponseCodeInterpreterToolCall.model_validate(item)
+    assert thread.context(["Go", reply, "And?"], format="responses")["request"]["input"][1] == item

@@ -13,7 +13,9 @@ from .types import Json, Message
 
 def _plain(value: Any) -> Any:
     if hasattr(value, "model_dump"):
-        return value.model_dump(mode="json", by_alias=True, exclude_none=True)
+        # A provider's own model goes as it came, since the provider requires some of its nulls.
+        left_out = "exclude_unset" if hasattr(value, "to_dict") else "exclude_none"
+        return value.model_dump(mode="json", by_alias=True, **{left_out: True})
     if isinstance(value, datetime):
         if value.tzinfo is None:
             raise ValueError("a datetime needs a time zone, as in datetime.now(UTC)")
