@@ -6,6 +6,7 @@
 #include "lib/base/hash.h"
 #include "lib/summary/identifier.h"
 #include "lib/summary/notes.h"
+#include "lib/text/ascii.h"
 
 enum {
     FRAME_TOKENS = 12,
@@ -126,6 +127,41 @@ static void spread_over_labels(struct chooser *chooser)
     qsort(waiting->entries, waiting->count, sizeof(struct entry), by_value);
 }
 
+/* Sentences that differ only in their digits have one hash. */
+static uint64_t pattern_hash(const struct line *line, size_t at)
+{
+    uint64_t hash = 0;
+
+    do {
+        str text = line->pieces[at++].text;
+
+        for (size_t i = 0; i < text.len; i++)
+            hash = ascii_digit(text.ptr[i]) ? hash : hash * 31 + (uint8_t)text.ptr[i];
+    } while (at < line->count && line->pieces[at].flags & PIECE_CONTINUES);
+    return hash_uint(0, hash);
+}
+
+/* Numbers make a sentence seem rich, but the tenth of one pattern tells little more than the first.
+ */
+static void spread_over_patterns(const struct notes *notes, struct waiting *waiting)
+{
+    struct {
+        uint64_t hash;
+        uint32_t count;
+    } ahead[LABEL_BUCKETS] = { 0 };
+
+    for (size_t i = 0; i < waiting->count; i++) {
+        struct entry *entry = &waiting->entries[i];
+        uint64_t hash = pattern_hash(&notes->lines[entry->line], entry->piece);
+        size_t at = hash % LABEL_BUCKETS;
+
+        ahead[at].count = ahead[at].hash == hash ? ahead[at].count + 1 : 1;
+        ahead[at].hash = hash;
+        entry->value /= (float)ahead[at].count;
+    }
+    qsort(waiting->entries, waiting->count, sizeof(struct entry), by_value);
+}
+
 static FALLIBLE line_up(struct chooser *chooser)
 {
     struct notes *notes = chooser->notes;
@@ -154,6 +190,8 @@ static FALLIBLE line_up(struct chooser *chooser)
     for (size_t q = QUEUE_IDENTIFIERS; q < QUEUES; q++)
         qsort(chooser->queues[q].entries, chooser->queues[q].count, sizeof(struct entry), by_value);
     spread_over_labels(chooser);
+    spread_over_patterns(notes, &chooser->queues[QUEUE_ASKED]);
+    spread_over_patterns(notes, &chooser->queues[QUEUE_SAID]);
     return OK;
 }
 

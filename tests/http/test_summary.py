@@ -26,6 +26,12 @@ def test_a_refund_is_still_done_after_two_compactions(talk):
     assert "done: issue_refund(order A-1771) → status refunded" in talk.prompt()
 
 
+def test_sentences_that_differ_only_in_their_numbers_do_not_push_out_an_instruction(talk):
+    talk.store(user("Do NOT freeze the card."), assistant("Understood."))
+    talk.compact(10)
+    assert "user: Do NOT freeze the card." in talk.summary()
+
+
 def test_a_refusal_is_never_told_as_done(talk):
     refund = tool_step("issue_refund", {"order": "A-1771"}, {"success": False})
     talk.store(user("Refund my order."), *refund, assistant("I could not."))
