@@ -72,7 +72,7 @@ struct transcript {
     bool complete;   /* or else the buffer is larger than the room, and older units are missing */
     uint64_t tokens; /* of the units, kept tails and fillers */
     bool needs_opener, needs_closer;
-    bool guessed;
+    bool guessed, tied;
 
     struct ledger_entry *omissions; /* the newest few */
     size_t omission_count, omission_capacity, omissions_unlisted;
@@ -179,6 +179,10 @@ static inline bool units_adjoin(uint64_t previous_last, const struct unit *unit)
 
 /* Gives each call and its result an id that is legal, unique and the same at every call. */
 FALLIBLE call_ids_assign(struct prompt *prompt, struct sequence sequence);
+
+/* Makes plain, or strips, each piece whose tie leads to nothing that is sent, and marks its unit as
+ * rearranged. Sets `*changed` if there was one, since others may hang on that. */
+FALLIBLE ties_check(struct prompt *prompt, struct sequence sequence, bool *changed);
 
 /* Strips the thinking, and the ids that hang on it, that the provider would refuse. */
 FALLIBLE thinking_check(struct prompt *prompt, struct sequence sequence);

@@ -71,7 +71,7 @@ static void reopen_turn(struct prompt *prompt)
         prompt->first_message ? input->messages[prompt->first_message - 1]->position : 0;
 }
 
-/* Passes over system messages, and over replies that hold nothing but thinking. */
+/* Passes over system messages, and over replies that hold nothing but thinking and asides. */
 static FALLIBLE find_answerable(struct prompt *prompt)
 {
     struct prompt_message *const *messages = prompt->input.messages;
@@ -90,7 +90,8 @@ static FALLIBLE find_answerable(struct prompt *prompt)
             TRY(fragments_get(prompt, messages[i], &fragments));
             for (size_t p = 0; p < fragments->rendering.count; p++) {
                 prompt->answerable |= fragments->rendering.pieces[p].kind == PIECE_CALL;
-                answered |= fragments->rendering.pieces[p].kind == PIECE_CONTENT;
+                answered |= fragments->rendering.pieces[p].kind == PIECE_CONTENT &&
+                            !fragments->rendering.aside;
             }
         }
         if (prompt->answerable)

@@ -93,13 +93,14 @@ static FALLIBLE note_cut(struct writing *w, const struct unit *unit, const struc
 
 static FALLIBLE note_stripped(struct prompt *prompt, const struct slot *slot)
 {
-    bool signed_block = prompt->input.dialect->format == FORMAT_ANTHROPIC;
+    bool thinking = slot->piece->kind == PIECE_THINKING;
+    bool signed_block = thinking && prompt->input.dialect->format == FORMAT_ANTHROPIC;
 
     if (!slot->piece->own.json.len)
         return OK;
-    return transcript_omit(
-        prompt, slot->message, slot->piece->kind == PIECE_THINKING ? "thinking" : "block",
-        signed_block ? "prefix_changed" : "unlinked", prompt_cost(prompt, slot->piece->size));
+    return transcript_omit(prompt, slot->message, thinking ? "thinking" : "block",
+                           signed_block ? "prefix_changed" : "unlinked",
+                           prompt_cost(prompt, slot->piece->size));
 }
 
 static enum prefix prefix_ended_by(const struct prompt *prompt, const struct unit *unit)

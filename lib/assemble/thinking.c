@@ -43,7 +43,7 @@ static void pass_unit(struct signing_walk *walk, const struct unit *unit, struct
         walk->faithful &= !slot->piece->masked;
         if (slot->piece->kind == PIECE_THINKING)
             pass_thinking(walk, slot);
-        walk->faithful &= !slot_renamed(slot) && !slot->piece->cut;
+        walk->faithful &= !slot_renamed(slot) && !slot->piece->cut && !slot->plain;
     }
     walk->faithful &= !unit->altered;
     walk->after_answer = slots[unit->slot_count - 1].piece->from_assistant;
@@ -197,7 +197,10 @@ err thinking_check(struct prompt *prompt, struct sequence sequence)
 {
     enum format format = prompt->input.dialect->format;
 
-    if (format == FORMAT_RESPONSES)
-        return check_links(prompt, sequence);
+    for (bool changed = true; changed;) {
+        if (format == FORMAT_RESPONSES)
+            TRY(check_links(prompt, sequence));
+        TRY(ties_check(prompt, sequence, &changed));
+    }
     return format == FORMAT_ANTHROPIC ? check_signatures(prompt, sequence) : OK;
 }

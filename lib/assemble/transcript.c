@@ -146,6 +146,7 @@ static FALLIBLE visit(struct prompt *prompt, size_t index, struct unit *unit,
 
     const struct rendering *rendering = &(*out)->rendering;
     prompt->transcript.guessed |= rendering->guessed;
+    prompt->transcript.tied |= rendering->tied;
     for (unsigned loss = 0; (rendering->losses | rendering->squeezed) >> loss; loss++) {
         if ((rendering->losses | rendering->squeezed) >> loss & 1)
             TRY(transcript_omit(prompt, message, kinds[loss],

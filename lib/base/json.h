@@ -30,6 +30,10 @@ void json_rebind(struct arena **previous);
  * names its cause, and its byte in the fault's `offset`. */
 FALLIBLE json_parse(str text, struct arena *arena, json_t **out);
 
+/* The same, but an integer past 64 bits is read as a string of its digits, and sets `*widened`
+ * where that is given. For messages, since a model may write a long id as a number. */
+FALLIBLE json_parse_wide(str text, struct arena *arena, json_t **out, bool *widened);
+
 /* A string's bytes; absent for NULL and for any other type. */
 str json_str(const json_t *value);
 

@@ -1,3 +1,7 @@
+#include <errno.h>
+#include <stdlib.h>
+
+#include "lib/base/fault.h"
 #include "lib/base/json.h"
 
 static bool is_json_space(char c)
@@ -116,4 +120,52 @@ bool json_walk_next(struct json_walk *walk, str *key, str *span)
     }
     walk->failure = take_member(walk, key, span);
     return !walk->failure.kind;
+}
+
+/* Whether `word`, with `rest` after it, is a value and an integer that jansson cannot hold. */
+static bool is_wide_integer(str word, str rest)
+{
+    str digits = str_slice(word, word.ptr[0] == '-', word.len);
+    char *end;
+
+    if (!digits.len || digits.ptr[0] < '1' || digits.ptr[0] > '9' ||
+        !(take_char(&rest, ',') || take_char(&rest, '}') || take_char(&rest, ']')))
+        return false;
+    errno = 0;
+    (void)strtoll(word.ptr, &end, 10);
+    return errno == ERANGE && end == word.ptr + word.len;
+}
+
+static void quote_wide_integers(str rest, struct buffer *out)
+{
+    while (rest.len) {
+        str word = str_slice(rest, 0, 1);
+
+        if (strchr("{}[],: \t\r\n", rest.ptr[0]))
+            rest = str_slice(rest, 1, rest.len);
+        else if (take_value(&rest, &word).kind)
+            break;
+        if (is_wide_integer(word, rest))
+            json_write_str(out, word);
+        else
+            buffer_add(out, word);
+    }
+    buffer_add(out, rest);
+}
+
+err json_parse_wide(str text, struct arena *arena, json_t **out, bool *widened)
+{
+    struct buffer quoted = { .arena = arena };
+    err parsing = json_parse(text, arena, out);
+
+    if (parsing.kind != E_INVALID)
+        return parsing;
+    quote_wide_integers(text, &quoted);
+    if (!quoted.failed && quoted.len == text.len)
+        return parsing;
+    fault_clear();
+    if (widened)
+        *widened = true;
+    TRY(buffer_finish(&quoted, &text));
+    return json_parse(text, arena, out);
 }

@@ -16,7 +16,7 @@ static FALLIBLE digest_json(str json, struct digest *out)
     struct buffer canonical = { .arena = &scratch };
     json_t *value;
 
-    TRY(json_parse(json, &scratch, &value));
+    TRY(json_parse_wide(json, &scratch, &value, NULL));
     json_write_canonical(&canonical, value);
     TRY(buffer_finish(&canonical, &json));
     *out = secret_digest(json);

@@ -54,7 +54,7 @@ static FALLIBLE unwrap(str *json, struct arena *arena)
 
     if (!str_contains(*json, STR("\n")) && !str_contains(*json, STR("\r")))
         return OK;
-    TRY(json_parse(*json, arena, &checked));
+    TRY(json_parse_wide(*json, arena, &checked, NULL));
     TRY(arena_copy(arena, *json, json));
     for (char *at = (char *)json->ptr; (at = strpbrk(at, "\r\n"));)
         *at = ' ';

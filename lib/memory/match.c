@@ -142,7 +142,7 @@ err match_item(str needle, const struct item *item, bool *matches)
     if (!matching.found)
         TRY(match_text(needle, json, &scratch, &may_match));
     if (may_match) {
-        TRY(json_parse(json, &scratch, &value));
+        TRY(json_parse_wide(json, &scratch, &value, NULL));
         TRY(look_in_json(&matching, value, item_is_fact(item)));
     }
     *matches = matching.found;

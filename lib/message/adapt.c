@@ -54,9 +54,12 @@ static bool carries_thinking(const struct adapter *a, const struct part *part)
     return a->dialect->format == FORMAT_RESPONSES && has_type(part->source, "reasoning");
 }
 
-/* Chat Completions takes nothing but text from an assistant or a tool. */
-static bool carries_other(const struct adapter *a)
+/* Chat Completions takes nothing but text from an assistant or a tool. A compaction trigger is
+ * refused once anything follows it. */
+static bool carries_other(const struct adapter *a, const struct part *part)
 {
+    if (has_type(part->source, "compaction_trigger"))
+        return false;
     return is_native(a) && (a->dialect->format != FORMAT_OPENAI || a->message->role == ROLE_USER);
 }
 
@@ -225,7 +228,7 @@ static FALLIBLE adapt_part(struct adapter *a, bool nested, struct part *part, bo
         }
         return OK;
     case PART_OTHER:
-        *keep = stays(a, carries_other(a) && !is_abandoned(a, part),
+        *keep = stays(a, carries_other(a, part) && !is_abandoned(a, part),
                       nested ? SQUEEZE_MEDIA : SQUEEZE_ALL, LOSS_BLOCK);
         return OK;
     default:

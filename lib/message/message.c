@@ -224,21 +224,54 @@ static bool is_item(const json_t *source)
                              "function human ai system tool user assistant error");
 }
 
+static str member_span(str object, str name)
+{
+    struct json_walk walk = json_walk(object, '{');
+    str key, span;
+
+    while (json_walk_next(&walk, &key, &span)) {
+        if (str_equal(key, name))
+            return span;
+    }
+    return (str){ 0 };
+}
+
+/* Parsing has made strings of integers past 64 bits, so each input is taken as it was written. */
+static void restore_inputs(str json, struct message *message)
+{
+    struct json_walk blocks = json_walk(member_span(json, STR("content")), '[');
+    str block;
+
+    for (struct part *part = message->parts; json_walk_next(&blocks, NULL, &block); part++) {
+        str input = member_span(block, STR("input"));
+
+        if (part->kind == PART_CALL && str_starts_with(input, STR("{")))
+            part->text = input;
+    }
+}
+
 err message_read(str json, struct arena *arena, struct message *out)
 {
     JSON_IN(arena);
+    bool widened = false;
 
     *out = (struct message){ 0 };
     TRY(json_check_size(json));
-    TRY(json_parse(json, arena, &out->source));
+    TRY(json_parse_wide(json, arena, &out->source, &widened));
     if (!json_is_object(out->source))
         return FAIL(E_INVALID, "a message must be a JSON object");
 
     str role = member_str(out->source, "role");
+    if (has_type(out->source, "additional_tools")) /* the one item that has a role */
+        return read_item(arena, out);
     if (shape_among(role, "user"))
         return read_spoken(ROLE_USER, arena, out);
-    if (shape_among(role, "assistant"))
-        return read_spoken(ROLE_ASSISTANT, arena, out);
+    if (shape_among(role, "assistant")) {
+        TRY(read_spoken(ROLE_ASSISTANT, arena, out));
+        if (widened)
+            restore_inputs(json, out);
+        return OK;
+    }
     if (shape_among(role, "system developer"))
         return read_spoken(ROLE_SYSTEM, arena, out);
     if (shape_among(role, "tool function"))

@@ -14,6 +14,11 @@ enum { ID_LIMIT = 40, ROLE_TOKENS = 1, SHORTEST_PAYLOAD = 256 };
     "usage stop_reason stop_sequence finish_reason parsed parsed_output parsed_arguments " \
     "created_by cache_control prompt_cache_breakpoint"
 
+/* What an SDK dumps as null when it is unset, and a request must leave out. */
+#define UNSET_MEMBERS                                                                             \
+    "id status caller async_ namespace defer_loading error svg_usage reasoning text tools query " \
+    "queries sources"
+
 /* What a provider reads for itself, and does not show to the model. */
 #define UNREAD_MEMBERS "id type status phase caller annotations logprobs citations"
 
@@ -147,12 +152,59 @@ static void count_value(struct renderer *r, str key, const json_t *value)
         count_value(r, inner_key, inner);
 }
 
+/* The Python SDKs add a _ to a name that is a keyword there. */
+static void write_key(struct renderer *r, str key)
+{
+    key.len -= shape_among(key, "async_ from_");
+    json_write_str(&r->out, key);
+    render_raw(r, ":");
+}
+
+/* Other nulls stay, since some are required and the rest may be anyone's data. */
+static bool is_unsent(str key, const json_t *value)
+{
+    return shape_among(key, "cache_control prompt_cache_breakpoint created_by") ||
+           (json_is_null(value) && shape_among(key, UNSET_MEMBERS));
+}
+
+/* An object of the provider's, or a list of them, within a block or an item. */
+static void write_inner(struct renderer *r, const json_t *value, const char *unsent)
+{
+    const json_t *inner;
+    size_t written = 0;
+    str key;
+
+    if (json_array_size(value)) {
+        json_array_foreach(value, written, inner) {
+            render_raw(r, written ? "," : "[");
+            write_inner(r, inner, unsent);
+        }
+        render_raw(r, "]");
+    } else if (json_is_object(value)) {
+        render_raw(r, "{");
+        json_object_keylen_foreach((json_t *)value, key.ptr, key.len, inner) {
+            if (is_unsent(key, inner) || shape_among(key, unsent))
+                continue;
+            render_raw(r, written++ ? "," : "");
+            write_key(r, key);
+            json_write(&r->out, inner);
+        }
+        render_raw(r, "}");
+    } else {
+        json_write(&r->out, value);
+    }
+}
+
 static void write_member(struct renderer *r, str key, const json_t *value)
 {
-    /* The Python SDK dumps a member under this name, since `async` is a keyword there. */
-    json_write_str(&r->out, shape_among(key, "async_") ? STR("async") : key);
-    render_raw(r, ":");
-    json_write(&r->out, value);
+    write_key(r, key);
+    if (shape_among(key, "citations"))
+        write_inner(r, value, "file_id");
+    else if (shape_among(key, "action tools") ||
+             (shape_among(key, "output") && json_is_array(value)))
+        write_inner(r, value, "");
+    else
+        json_write(&r->out, value);
     if (!shape_among(key, UNREAD_MEMBERS))
         count_value(r, key, value);
 }
@@ -181,8 +233,7 @@ void render_whole(struct renderer *r, const json_t *source)
     str key;
 
     json_object_keylen_foreach((json_t *)source, key.ptr, key.len, value) {
-        if (shape_among(key, "cache_control prompt_cache_breakpoint created_by") ||
-            (json_is_null(value) && shape_among(key, "id status caller async_ namespace")))
+        if (is_unsent(key, value))
             continue;
         render_raw(r, separator);
         write_member(r, key, value);
@@ -190,6 +241,39 @@ void render_whole(struct renderer *r, const json_t *source)
     }
     render_raw(r, "}");
     r->done->guessed = true;
+}
+
+void render_tie(struct renderer *r, const json_t *source)
+{
+    static const struct {
+        const char *types, *key;
+        enum tie tie;
+    } ties[] = {
+        { "server_tool_use mcp_tool_use mcp_approval_request", "id", TIE_OPENS },
+        { "program", "call_id", TIE_OPENS },
+        { "mcp_approval_response", "approval_request_id", TIE_CLOSES },
+        { "program_output", "call_id", TIE_CLOSES },
+    };
+    const json_t *caller = member(source, "caller");
+    str id = member_str(caller, member(caller, "tool_id") ? "tool_id" : "caller_id");
+    enum tie tie = TIE_WITHIN;
+
+    if (!r->native)
+        return;
+    if (shape_ends_with(member_str(source, "type"), STR("_tool_result"))) {
+        id = member_str(source, "tool_use_id");
+        tie = TIE_CLOSES;
+    }
+    for (size_t i = 0; i < COUNT_OF(ties); i++) {
+        if (has_type(source, ties[i].types)) {
+            id = member_str(source, ties[i].key);
+            tie = ties[i].tie;
+        }
+    }
+    if (id.len) {
+        r->piece.tie = tie;
+        r->piece.tie_key = hash_str(0, id);
+    }
 }
 
 void render_member(struct renderer *r, const char *key, str value)
@@ -314,6 +398,7 @@ void render_end(struct renderer *r)
     struct rendering *done = r->done;
 
     r->piece.own = render_take(r);
+    done->tied |= r->piece.tie != TIE_NONE;
     r->piece.hash = hash_str(r->piece.id_hash + r->piece.from_assistant, r->piece.own.json);
     note(r, arena_reserve(r->arena, &done->pieces, &r->capacity, done->count + 1, sizeof r->piece));
     if (!r->failure.kind)

@@ -89,6 +89,9 @@ void render_rest(struct renderer *r, const json_t *source, const char *known);
 /* Writes and counts a block or an item that we do not understand, as it was sent. */
 void render_whole(struct renderer *r, const json_t *source);
 
+/* Notes how the block or item hangs on a tool that the provider runs, if it does. */
+void render_tie(struct renderer *r, const json_t *source);
+
 /* Closes an object that may carry a cache breakpoint. */
 void render_close_marked(struct renderer *r);
 

@@ -12,12 +12,15 @@ struct tool {
     str name, description;
 };
 
-/* Anthropic dates the types of its own tools: web_search_20250305. */
+/* Anthropic dates the types of its own tools, as in web_search_20250305, but for a few. */
 static enum format built_in_origin(str type)
 {
-    return str_contains(type, STR("_20")) && !str_contains(type, STR("_2025_")) ? FORMAT_ANTHROPIC
-           : shape_ends_with(type, STR("toolset"))                              ? FORMAT_ANTHROPIC
-                                                                                : FORMAT_RESPONSES;
+    bool dated = str_contains(type, STR("_20")) && !str_contains(type, STR("_2025_"));
+
+    return dated || shape_ends_with(type, STR("toolset")) ||
+                   str_starts_with(type, STR("tool_search_tool"))
+               ? FORMAT_ANTHROPIC
+               : FORMAT_RESPONSES;
 }
 
 static FALLIBLE read_tool(const json_t *source, enum format format, struct tool *out)

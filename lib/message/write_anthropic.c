@@ -34,6 +34,8 @@ static void write_media(struct renderer *r, const struct part *part)
 
 static void write_content(struct renderer *r, const struct part *part)
 {
+    r->piece.documents +=
+        part->kind == PART_FILE || has_type(part->source, "web_fetch_tool_result");
     if (part->kind == PART_OTHER || (part->kind == PART_FILE && part->text.ptr)) {
         render_whole(r, part->source);
         return;
@@ -69,7 +71,7 @@ static void write_input(struct renderer *r, str arguments)
 
     err parsing = walk.failure.kind ? walk.failure : json_check_size(arguments);
     if (!parsing.kind)
-        parsing = json_parse(arguments, r->arena, &parsed);
+        parsing = json_parse_wide(arguments, r->arena, &parsed, NULL);
     r->out.failed |= parsing.kind == E_MEMORY;
     render_count(r, arguments);
     if (!parsing.kind) {
@@ -173,6 +175,37 @@ static enum piece_kind kind_of(const struct part *part)
     return part->kind == PART_CALL ? PIECE_CALL : PIECE_RESULT;
 }
 
+static void tie_citations(struct renderer *r, const json_t *citations)
+{
+    const json_t *citation;
+    size_t i;
+
+    json_array_foreach(citations, i, citation) {
+        const json_t *index = member(citation, "document_index");
+
+        if (!index && !(index = member(citation, "search_result_index")))
+            continue;
+        r->piece.tie = TIE_CITES;
+        r->piece.tie_key = MAX(r->piece.tie_key, (uint64_t)json_integer_value(index) + 1);
+    }
+}
+
+/* Text and calls can do without what they are tied to, so they get a form that does not name it. */
+static void write_tie(struct renderer *r, enum role role, struct part part)
+{
+    struct size size = r->piece.size;
+
+    render_tie(r, part.source);
+    if (r->native && part.kind == PART_TEXT)
+        tie_citations(r, member(part.source, "citations"));
+    if (!r->piece.tie || (part.kind != PART_TEXT && part.kind != PART_CALL))
+        return;
+    part.source = NULL;
+    write_part(r, role, &part);
+    r->piece.plain = render_take(r);
+    r->piece.size = size;
+}
+
 static void write_message(struct renderer *r, const struct message *message)
 {
     /* All that a reply has beside its role and content is for replies alone. */
@@ -187,6 +220,7 @@ static void write_message(struct renderer *r, const struct message *message)
             render_rest(r, message->source, "role content name id model tool_calls");
             r->piece.fields = render_take(r).json;
         }
+        write_tie(r, message->role, *part);
         write_part(r, message->role, part);
         r->piece.masked = redact_shows_mask(part->text);
         /* Any block may be the first of its message, once others are stripped or moved. */

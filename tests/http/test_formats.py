@@ -134,6 +134,180 @@ def test_a_providers_own_call_goes_back_only_with_its_result(render):
     assert dropped(made) == {("block", "format")}
 
 
+def blocks_of(made):
+    return [block for turn in unmarked(made["request"])["messages"] for block in turn["content"]]
+
+
+def said(role, *blocks):
+    return {"role": role, "content": list(blocks)}
+
+
+CODE = {"type": "server_tool_use", "id": "s", "name": "code_execution", "input": {}}
+RAN = {"type": "code_execution_tool_result", "tool_use_id": "s", "content": {}}
+BY_CODE = {"type": "code_execution_20250825", "tool_id": "s"}
+
+
+def step_by_code(id, *ahead):
+    call = {"type": "tool_use", "id": id, "name": "f", "input": {}, "caller": BY_CODE}
+    result = {"type": "tool_result", "tool_use_id": id, "content": "ok"}
+    return [said("assistant", *ahead, call), said("user", result)]
+
+
+def test_a_providers_tool_that_spans_replies_goes_back_while_it_runs_or_is_whole(render):
+    running = [question("Go"), *step_by_code("a", CODE), *step_by_code("b")]
+    for thread in (running[:3], running, [*running, said("assistant", RAN), question("And?")]):
+        expected = [block for turn in thread[1:] for block in turn["content"] if "type" in block]
+        assert blocks_of(render("anthropic", *thread))[1 : len(expected) + 1] == expected
+
+
+@pytest.mark.parametrize(
+    "thread",
+    [
+        [*step_by_code("a", CODE), question("Are you there?")],
+        [*step_by_code("b"), said("assistant", RAN), question("And?")],
+        [
+            *step_by_code("a", CODE),
+            {"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"},
+        ],
+    ],
+    ids=["never_finished", "start_is_gone", "another_provider_took_over"],
+)
+def test_half_of_a_providers_tool_step_is_not_sent(render, thread):
+    made = render("anthropic", question("Go"), *thread)
+    assert "code_execution" not in json.dumps(made["request"])
+    assert Provider().check("anthropic", made["request"])
+    assert dropped(made) == {("block", "unlinked")}
+
+
+def test_thinking_that_was_signed_over_a_dropped_half_goes_too(shared_daemon, path):
+    def context(*messages):
+        body = {"format": "anthropic", "append": messages}
+        return blocks_of(shared_daemon.post(f"{path}/context", body).ok())
+
+    context(question("Go"))
+    context(*step_by_code("a", CODE))
+    assert THINKING in context(*step_by_code("b", THINKING))
+    assert THINKING not in context(question("Stop."))
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [
+        (
+            {"type": "mcp_approval_request", "id": "r", "name": "f"},
+            {"type": "mcp_approval_response", "approval_request_id": "r", "approve": True},
+        ),
+        (
+            {"type": "program", "id": "p", "call_id": "c", "code": "1"},
+            {"type": "program_output", "id": "o", "call_id": "c", "result": "1"},
+        ),
+    ],
+)
+def test_an_approval_or_a_program_is_sent_with_both_halves_or_neither(render, opening, closing):
+    first, last = question("Go"), question("And?")
+    whole = [first, opening, closing, last]
+    assert render("responses", *whole)["request"]["input"] == whole
+    for half in (opening, closing):
+        made = render("responses", first, half, last)
+        assert made["request"]["input"] == [first, last]
+        assert dropped(made) == {("block", "unlinked")}
+
+
+def test_a_citation_goes_back_only_while_its_document_does(render):
+    document = {"type": "document", "source": {"type": "text", "data": "Grass is green."}}
+    citation = {"type": "char_location", "document_index": 0, "document_title": None}
+    text = {"type": "text", "text": "Green."}
+    rest = [said("assistant", text | {"citations": [citation | {"file_id": None}]}), question("?")]
+    cited = text | {"citations": [citation]}
+    assert blocks_of(render("anthropic", said("user", document), *rest))[1] == cited
+    assert blocks_of(render("anthropic", question("Hi"), *rest))[1] == text
+
+
+@pytest.mark.parametrize(
+    ("item", "dumped", "sent"),
+    [
+        (
+            "web_search_call",
+            {"action": {"query": "q", "sources": None}},
+            {"action": {"query": "q"}},
+        ),
+        ("image_generation_call", {"result": None, "error": None}, {"result": None}),
+        (
+            "additional_tools",
+            {
+                "role": "developer",
+                "tools": [{"async_": True, "defer_loading": None, "strict": None}],
+            },
+            {"role": "developer", "tools": [{"async": True, "strict": None}]},
+        ),
+    ],
+)
+def test_an_item_goes_back_without_what_its_sdk_added(render, item, dumped, sent):
+    made = render("responses", question("Go"), {"type": item, **dumped}, question("And?"))
+    assert made["request"]["input"][1] == {"type": item, **sent}
+
+
+def test_a_fallback_block_goes_back_under_its_wire_names(render):
+    made = render("anthropic", question("Go"), said("assistant", {"type": "fallback", "from_": {}}))
+    assert blocks_of(made)[1] == {"type": "fallback", "from": {}}
+
+
+def test_an_item_that_sets_the_scene_is_no_answer(shared_daemon, path):
+    thread = [question("Go"), {"type": "configuration_update", "reasoning": {"effort": "low"}}]
+    made = shared_daemon.post(f"{path}/context", {"format": "responses", "append": thread}).ok()
+    assert made["request"]["input"] == thread
+
+
+def test_a_compaction_trigger_is_never_left_in_the_history(render):
+    made = render("responses", question("Go"), {"type": "compaction_trigger"}, question("And?"))
+    assert made["request"]["input"] == [question("Go"), question("And?")]
+
+
+def test_an_undated_tool_of_anthropics_stays_with_anthropic(render):
+    tools = [{"type": "tool_search_tool_bm25", "name": "tool_search_tool_bm25"}]
+    assert unmarked(render("anthropic", question("Go"), tools=tools)["request"])["tools"] == tools
+    assert "tools" not in render("responses", question("Go"), tools=tools)["request"]
+
+
+@pytest.mark.parametrize("shape", FORMATS)
+def test_an_integer_past_64_bits_keeps_its_digits(shared_daemon, path, shape):
+    given = {"id": 10**20 + 1, "more": [-(2**63) - 1, 2**63 - 1, 0.5, "10000000000000000000001"]}
+    step = calls(shape, "c", arguments=json.dumps(given))
+    shared_daemon.post(f"{path}/messages", {"append": [question("Go"), *step]}).ok()
+    sent = {
+        format: shared_daemon.post(f"{path}/context", {"format": format}).ok()["request"]
+        for format in FORMATS
+    }
+    assert sent["anthropic"]["messages"][1]["content"][0]["input"] == given
+    assert json.loads(sent["responses"]["input"][1]["arguments"]) == given
+    assert (
+        json.loads(sent["openai"]["messages"][1]["tool_calls"][0]["function"]["arguments"]) == given
+    )
+
+
+def test_a_message_with_such_an_integer_can_be_retried_and_erased(shared_daemon, tenant, path):
+    def store(number, **options):
+        message = said("assistant", {"type": "tool_use", "id": "c", "name": "f", "input": [number]})
+        body = json.dumps({"append": [{"id": "m", "message": message}]}, **options)
+        return shared_daemon.post(f"{path}/messages", body.encode())
+
+    store(10**20, indent=1).ok()
+    store(10**20, sort_keys=True).ok()
+    store(10**20 + 1).problem(409)
+    erase = f"{path_of(tenant, 'u')}/erase"
+    assert shared_daemon.post(erase, {"containing": "tool_use"}).ok()["counts"]["messages"] == 0
+    assert shared_daemon.post(erase, {"containing": str(10**20)}).ok()["counts"]["messages"] == 1
+
+
+@pytest.mark.parametrize(
+    "arguments", ["{N: 1}", '{"a": 0N}', '{"a": N 1}', '{"a": N, }', '{"a": Nx}']
+)
+def test_such_an_integer_does_not_excuse_broken_arguments(render, arguments):
+    arguments = arguments.replace("N", str(10**20))
+    made = render("anthropic", question("Go"), *calls("openai", "c", arguments=arguments))
+    assert blocks_of(made)[1]["input"] == {"arguments": arguments}
+
+
 def test_ids_that_hang_on_erased_reasoning_are_dropped(shared_daemon, path):
     agent = Agent(shared_daemon, path, format="responses")
     reasoning = {"type": "reasoning", "id": "rs_1", "summary": []}
