@@ -150,6 +150,9 @@ err fence_read(str text, struct arena *arena, str *out)
     struct buffer plain = { .arena = arena };
     size_t written = 0;
 
+    *out = text;
+    if (!text.len)
+        return OK;
     for (size_t at = 0; (at = next_bracket(text, at, STR("&"))) < text.len; at++) {
         for (const char *escaped = "\"<>"; *escaped; escaped++) {
             str escape = attribute_escape((ucs4_t)*escaped);
@@ -161,7 +164,6 @@ err fence_read(str text, struct arena *arena, str *out)
             written = at + escape.len;
         }
     }
-    *out = text;
     if (!written)
         return OK;
     buffer_add(&plain, str_slice(text, written, text.len));
