@@ -9,6 +9,7 @@ char *buffer_grow(struct buffer *buffer, size_t more)
 
     if (!buffer->failed)
         buffer->failed =
+            !buffer->arena ||
             arena_reserve(buffer->arena, &buffer->ptr, &buffer->capacity, needed, 1).kind;
     return buffer->failed ? NULL : buffer->ptr + buffer->len;
 }

@@ -6,7 +6,8 @@
 
 #include "lib/base/arena.h"
 
-/* Start one as `{ .arena = arena }`. `len` may be lowered to take bytes back. */
+/* Start one as `{ .arena = arena }`, or with `ptr` and `capacity` for one that cannot grow. `len`
+ * may be lowered to take bytes back. */
 struct buffer {
     struct arena *arena;
     char *ptr;

@@ -9,9 +9,9 @@
 void log_event(enum log_level level, const char *event, const char *format, ...)
 {
     static const char *const level_names[] = { "info", "warning", "error" };
-    SCRATCH(arena);
-    struct buffer line = { .arena = &arena };
-    char message[1024];
+    /* On the stack, so that a want of memory can be logged too. An escape takes six bytes. */
+    char message[1024], room[6 * sizeof message + 256];
+    struct buffer line = { .ptr = room, .capacity = sizeof room };
     va_list args;
 
     va_start(args, format);

@@ -220,6 +220,15 @@ def test_a_first_start_that_fails_leaves_a_folder_that_the_next_can_use(failing)
     assert place > 1
 
 
+def test_the_log_needs_no_memory(start_daemon, tmp_path):
+    heap = FaultyHeap(tmp_path)
+    daemon = start_daemon(binary=heap.binary, env=heap.env)
+    heap.fail_at(1, lasting=True)
+    assert not daemon.reload()
+    heap.mend()
+    assert daemon.reload()
+
+
 @pytest.mark.data_folder
 def test_a_full_disk_refuses_writes_serves_the_rest_and_recovers(tmp_path):
     disk = FaultyDisk(tmp_path / "data")
