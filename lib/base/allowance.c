@@ -27,11 +27,20 @@ static void repay(struct allowance *allowance)
     allowance->drawn_bytes = owed(allowance);
 }
 
+/* Threads have heaps of their own, each of which would stay as large as it has ever been. Many
+ * middling requests leave as much behind as a large one, so they are added up. */
+static void trim_heaps(struct allowance_pool *pool, uint64_t left_bytes)
+{
+    if (atomic_fetch_add(&pool->untrimmed_bytes, left_bytes) + left_bytes < TRIMMED_FROM_BYTES)
+        return;
+    pool->untrimmed_bytes = 0;
+    malloc_trim(0);
+}
+
 void allowance_close(struct allowance *allowance)
 {
-    /* Threads have heaps of their own, each of which would stay as large as it has ever been. */
-    if (allowance->peak_bytes >= TRIMMED_FROM_BYTES)
-        malloc_trim(0);
+    if (allowance->peak_bytes > ALLOWANCE_OWN_BYTES)
+        trim_heaps(allowance->pool, allowance->peak_bytes - ALLOWANCE_OWN_BYTES);
     allowance->held_bytes = 0;
     repay(allowance);
     if (allowance->outside)

@@ -15,7 +15,7 @@ enum { ALLOWANCE_OWN_BYTES = 2 * 1024 * 1024 };
 /* Start one as `{ .limit_bytes = limit }`. */
 struct allowance_pool {
     uint64_t limit_bytes;
-    atomic_uint_fast64_t drawn_bytes;
+    atomic_uint_fast64_t drawn_bytes, untrimmed_bytes;
     atomic_bool has_outsider;
 };
 

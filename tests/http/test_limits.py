@@ -205,11 +205,11 @@ def test_a_request_that_outgrows_its_memory_is_refused(capped, tenant):
 def test_overload_is_shed_and_small_calls_go_on(start_daemon):
     daemon = start_daemon("[server]\nmax_working = 16MiB", wrapper=CAPS)
     body = json.dumps({"append": [user("a") | {"x": [{}] * 90_000}]}).encode()
-    idle = peak_bytes(daemon)
+    idle, heap = peak_bytes(daemon), status_bytes(daemon, "RssAnon")
 
     def flood(number):
         talk = Talk(daemon, name=str(number))
-        replies = [daemon.post(f"{talk.path}/messages", body) for _ in range(20 if STRESS else 2)]
+        replies = [daemon.post(f"{talk.path}/messages", body) for _ in range(20)]
         assert "Hello" in Talk(daemon, name=f"light {number}").ask("Hello")
         return [reply.json.get("code") for reply in replies]
 
@@ -217,6 +217,7 @@ def test_overload_is_shed_and_small_calls_go_on(start_daemon):
         codes = Counter(code for codes in pool.map(flood, range(24)) for code in codes)
     assert codes.keys() == {None, "busy"}
     assert SANITIZED or peak_bytes(daemon) - idle < 200 * MIB
+    wait_until(lambda: SANITIZED or status_bytes(daemon, "RssAnon") - heap < 80 * MIB)
     wait_until(lambda: daemon.post(f"{Talk(daemon).path}/messages", body).status == 200)
 
 
