@@ -167,9 +167,9 @@ static bool looks_like_record(const uint8_t *head)
 {
     uint64_t version = number_at(head, 8);
 
-    /* The head ends in a checksum, and a random nonce follows it. */
+    /* A random nonce follows the head. */
     return version && !(version >> 53) && number_at(head + 8, 4) < slot_limit &&
-           count_zeros(head + 12, 4) <= 1 && count_zeros(head + RECORD_HEAD, NONCE) <= 4;
+           count_zeros(head + RECORD_HEAD, NONCE) <= 4;
 }
 
 /* By its start. A copy that was partly overwritten does not stand for a whole one. */
@@ -266,12 +266,15 @@ static void try_as_owner(struct bytes sealed, const struct key *own)
     }
 }
 
-static void try_keys(struct bytes sealed, uint32_t named)
+static void try_keys(struct bytes sealed, const uint8_t *head)
 {
+    uint32_t named = number_at(head + 8, 4);
+
     for (size_t i = 0; i < key_count; i++)
         if (keys[i].slot == named && try_named_key(sealed, i))
             return;
-    if (seen_before(sealed))
+    /* Trying every slot is slow, and nearly all heads with such a checksum are not heads at all. */
+    if (count_zeros(head + 12, 4) > 1 || seen_before(sealed))
         return;
     for (size_t i = 0; i < key_count; i++) {
         if (keys[i].with)
@@ -297,7 +300,7 @@ static void find_records(struct bytes file)
         const uint8_t *head = file.ptr + at;
 
         if (looks_like_record(head) && extent_of(file, at).len > NONCE)
-            try_keys(extent_of(file, at), number_at(head + 8, 4));
+            try_keys(extent_of(file, at), head);
     }
 }
 
